@@ -1,0 +1,4 @@
+"""Learn which biomedical terms mean the same thing.
+
+`atomlink.api` is the only public module. All others are private and may change in any release.
+"""

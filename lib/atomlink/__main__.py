@@ -1,0 +1,5 @@
+"""`python -m atomlink`."""
+
+from atomlink.cli import main
+
+main()

@@ -1,0 +1,91 @@
+"""Array helpers that the stages and the trainer share: mainly rows of unequal length."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class Ragged(NamedTuple):
+    """Rows of unequal length: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: Array
+    offsets: Array
+
+    @classmethod
+    def from_lengths(cls, values: Array, lengths: Array) -> "Ragged":
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return cls(values, offsets)
+
+    @classmethod
+    def from_lists(cls, rows: Sequence[Sequence[int]]) -> "Ragged":
+        values = np.array([value for row in rows for value in row], np.int32)
+        return cls.from_lengths(values, np.array([len(row) for row in rows], np.int64))
+
+    @classmethod
+    def from_arrow(cls, column: pa.Array | pa.ChunkedArray) -> "Ragged":
+        return cls.from_lengths(np.asarray(pc.list_flatten(column)), list_lengths(column))
+
+    @classmethod
+    def gather(cls, values: Array, starts: Array, lengths: Array) -> "Ragged":
+        """Copy the rows `values[start:start + length]` side by side."""
+        offsets = cls.from_lengths(values, lengths).offsets
+        positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return cls(values[positions], offsets)
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Ragged"]) -> "Ragged":
+        values, lengths = zip(*((part.values, part.lengths) for part in parts), strict=True)
+        return cls.from_lengths(np.concatenate(values), np.concatenate(lengths))
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> "Ragged":
+        starts = self.offsets[rows]
+        return Ragged.gather(self.values, starts, self.offsets[rows + 1] - starts)
+
+    def to_arrow(self) -> pa.ListArray:
+        return pa.ListArray.from_arrays(self.offsets.astype(np.int32), self.values)
+
+
+def list_lengths(column: pa.Array | pa.ChunkedArray) -> Array:
+    return np.asarray(pc.list_value_length(column).fill_null(0))
+
+
+def ranks_within(lengths: Array) -> Array:
+    """0, 1, 2, ... starting again for each of the rows with these lengths."""
+    ends = np.cumsum(lengths)
+    return np.arange(ends[-1] if len(ends) else 0) - np.repeat(ends - lengths, lengths)
+
+
+def run_offsets(ordered: Array) -> Array:
+    """Where each run of equal values starts, and the end of the last."""
+    if not len(ordered):
+        return np.zeros(1, np.int64)
+    return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+
+
+def slices_of_weight(weights: Array, limit: int) -> Iterator[slice]:
+    """Cut rows into consecutive slices that each weigh about `limit`, plus at most one row."""
+    bounds = run_offsets((np.cumsum(weights) - weights) // limit).tolist()
+    return map(slice, bounds[:-1], bounds[1:])
+
+
+def regroup(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    """Join small batches into tables of about `rows` rows."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= rows:
+            yield pa.Table.from_batches(held)
+            held = []
+    if any(map(len, held)):
+        yield pa.Table.from_batches(held)

@@ -1,0 +1,24 @@
+"""The command line. Each command is a thin call of a function in `atomlink.api`."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from atomlink.cli.commands import app
+from atomlink.errors import AtomlinkError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(
+                encoding="utf-8", errors="backslashreplace"
+            )  # Names stay intact in any locale.
+    try:
+        app(arguments, prog_name="atomlink")
+    except (AtomlinkError, OSError) as error:
+        if os.environ.get("ATOMLINK_TRACEBACK"):
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, AtomlinkError) else 1)

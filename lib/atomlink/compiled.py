@@ -1,0 +1,18 @@
+"""The decorator for compiled kernels."""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numba
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Compile on first use, and keep the machine code on disk for later processes."""
+    try:
+        return numba.njit(cache=True, nogil=True)(function)
+    except RuntimeError:
+        # No folder is writable, as on some executors: each process then compiles the same code.
+        return numba.njit(nogil=True)(function)

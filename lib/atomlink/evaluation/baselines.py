@@ -1,0 +1,67 @@
+"""What a model has to beat: rules and string measures that learn at most a threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from atomlink.arrays import Array
+
+# None: tuned on pairs other than the ones judged.
+THRESHOLDS: dict[str, float | None] = {
+    "always_yes": 0.5,
+    "equal_strings": 0.5,
+    # Jaccard below 0.6, where Yip's protocol has no negatives. It is scored as 1 - Jaccard.
+    "low_jaccard": 0.4000005,
+    "tuned_jaccard": None,
+    "tuned_char_tfidf": None,
+}
+_NAMES_FOR_IDF = 200_000
+_PAIRS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class LabelledPairs:
+    left: Array
+    right: Array
+    label: Array
+    jaccard: Array
+
+
+class Baselines:
+    """Scores for pairs of positions in `names`."""
+
+    def __init__(self, names: pa.Array) -> None:
+        self._names = names
+        sample = names.take(np.arange(0, len(names), max(1, len(names) // _NAMES_FOR_IDF))).to_pylist()
+        self._tfidf = TfidfVectorizer(
+            analyzer="char_wb",
+            ngram_range=(2, 4),
+            strip_accents="unicode",
+            sublinear_tf=True,
+            dtype=np.float32,
+        )
+        self._tfidf.fit([*sample, "never empty"])
+
+    def scores(self, pairs: LabelledPairs) -> dict[str, Array]:
+        atoms, places = np.unique([pairs.left, pairs.right], return_inverse=True)
+        left, right = places.reshape(2, -1)
+        names = self._names.take(atoms)
+        spelling = np.asarray(pc.utf8_lower(names).dictionary_encode().indices)
+        vectors = self._tfidf.transform(names.to_pylist())
+        cosines = [
+            vectors[left[at : at + _PAIRS_AT_ONCE]]
+            .multiply(vectors[right[at : at + _PAIRS_AT_ONCE]])
+            .sum(1)
+            .A1
+            for at in range(0, len(left), _PAIRS_AT_ONCE)
+        ]
+        return {
+            "always_yes": np.ones(len(left)),
+            "equal_strings": spelling[left] == spelling[right],
+            "low_jaccard": 1 - pairs.jaccard,
+            "tuned_jaccard": pairs.jaccard,
+            "tuned_char_tfidf": np.concatenate(cosines),
+        }

@@ -1,0 +1,34 @@
+"""Parts of the test pairs that an overall figure would hide."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atomlink.arrays import Array
+from atomlink.evaluation.baselines import LabelledPairs
+
+ALL = "all"
+
+
+@dataclass(frozen=True)
+class Origins:
+    """For each atom, a number for its source and one for its source concept."""
+
+    source: Array
+    source_concept: Array
+
+
+def slices(pairs: LabelledPairs, equal_strings: Array, origins: Origins | None) -> dict[str, Array]:
+    masks = {ALL: np.ones(len(pairs.left), bool)}
+    if origins:
+        masks["cross_source"] = origins.source[pairs.left] != origins.source[pairs.right]
+        masks["same_source_concept"] = (
+            origins.source_concept[pairs.left] == origins.source_concept[pairs.right]
+        )
+    return masks | {
+        "homonyms": equal_strings,
+        "jaccard_zero": pairs.jaccard == 0,
+        "jaccard_below_0.3": (pairs.jaccard > 0) & (pairs.jaccard < 0.3),
+        "jaccard_0.3_to_0.6": (pairs.jaccard >= 0.3) & (pairs.jaccard < 0.6),
+        "jaccard_from_0.6": pairs.jaccard >= 0.6,
+    }

@@ -1,0 +1,126 @@
+"""The vectors stage: a vector for each word of the vocabulary. Needs no Spark."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from deltalake import CommitProperties, write_deltalake
+from gensim.models import FastText
+from gensim.models.callbacks import CallbackAny2Vec
+
+from atomlink.arrays import Array, Ragged, run_offsets
+from atomlink.config import VectorSettings
+from atomlink.console import Bar, progress
+from atomlink.errors import InputError
+from atomlink.features.subwords import subword_vectors
+from atomlink.formats.word_vectors import read_word_vectors
+from atomlink.lake.manifest import Manifest, Recipe
+from atomlink.lake.release import MANIFEST_KEY, Release, Snapshot, delta_uri, read_words
+from atomlink.lake.schemas import VECTORS, VOCABULARY
+from atomlink.storage import Location
+
+_ROWS_PER_BATCH = 50_000
+_LENGTH = 3.0
+
+
+def build_vectors(
+    release: Release, features: Snapshot, settings: VectorSettings, seed: int, recipe: Recipe
+) -> Manifest:
+    vocabulary = release.companion(features, VOCABULARY)
+    words = read_words(vocabulary)
+    if not words:
+        raise InputError(f"No name in release {release.name} has a word in it.")
+    with progress("vectors") as bar:
+        if settings.path:
+            vectors, counts = _from_file(Location.of(settings.path, release.location.options), words)
+        else:
+            vectors, counts = (
+                _trained(features, vocabulary, words, settings, seed, bar),
+                {"origin": "trained on the release"},
+            )
+    manifest = Manifest(
+        recipe=recipe,
+        input_versions={"features": features.version},
+        counts={"words": len(words), "dimensions": vectors.shape[1]} | counts,
+    )
+    write_deltalake(
+        delta_uri(release.location / VECTORS.name),
+        pa.RecordBatchReader.from_batches(VECTORS.schema, _to_batches(vectors)),
+        mode="overwrite",
+        storage_options=dict(release.location.options),
+        commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: manifest.model_dump_json()}),
+    )
+    return manifest
+
+
+def _from_file(file: Location, words: list[str]) -> tuple[Array, dict[str, Any]]:
+    read = read_word_vectors(file, words)
+    if not read.found.any():
+        raise InputError(f"vectors.path: {file} has none of the release's words.")
+    known, unknown = ([words[row] for row in np.flatnonzero(rows)] for rows in (read.found, ~read.found))
+    read.vectors[~read.found] = subword_vectors(unknown, known, read.vectors[read.found])
+    counts = {"found": len(known), "from_subwords": len(unknown), "undecodable_words": read.undecodable_words}
+    return read.vectors, {"origin": file.name} | counts
+
+
+@dataclass(frozen=True)
+class _Sentences:
+    """One sentence for each source concept: all its names. Sources, not CUIs, group this text."""
+
+    features: Snapshot
+    words: list[str]
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for batch in self.features.batches(["context_id", "name"]):
+            names = Ragged.from_arrow(batch["name"])
+            text = [self.words[word] for word in names.values.tolist()]
+            for start, end in pairwise(names.offsets[run_offsets(np.asarray(batch["context_id"]))].tolist()):
+                yield text[start:end]
+
+
+def _trained(
+    features: Snapshot, vocabulary: Snapshot, words: list[str], settings: VectorSettings, seed: int, bar: Bar
+) -> Array:
+    counts = vocabulary.read(["word", "count"]).to_pydict()
+    model = FastText(
+        vector_size=settings.dimensions,
+        sg=1,
+        min_count=1,
+        bucket=min(2_000_000, 10 * len(words)),
+        workers=settings.threads,
+        seed=seed,
+    )
+    model.build_vocab_from_freq(dict(sorted(zip(counts["word"], counts["count"], strict=True))))
+    model.train(
+        _Sentences(features, words),
+        total_words=sum(counts["count"]),
+        epochs=settings.epochs,
+        callbacks=[_ShowEpochs(bar)],
+    )
+    vectors = model.wv.vectors[[model.wv.key_to_index[word] for word in words]]
+    # On so little text all vectors lean one way, and rare words' are short. Neither means anything.
+    vectors -= vectors.mean(0)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9) / _LENGTH
+    return vectors
+
+
+class _ShowEpochs(CallbackAny2Vec):
+    def __init__(self, bar: Bar) -> None:
+        self._bar = bar
+        self._done = 0
+
+    def on_epoch_end(self, model: FastText) -> None:
+        self._done += 1
+        self._bar.update(self._done, model.epochs)
+
+
+def _to_batches(vectors: Array) -> Iterator[pa.RecordBatch]:
+    for start in range(0, len(vectors), _ROWS_PER_BATCH):
+        rows = vectors[start : start + _ROWS_PER_BATCH]
+        column = Ragged.from_lengths(rows.ravel(), np.full(len(rows), rows.shape[1])).to_arrow()
+        yield pa.record_batch(
+            [np.arange(start, start + len(rows), dtype=np.int32), column], schema=VECTORS.schema
+        )

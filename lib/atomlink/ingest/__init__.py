@@ -1,0 +1,1 @@
+"""A release to the `atoms` and `edges` tables."""

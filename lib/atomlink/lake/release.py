@@ -1,0 +1,188 @@
+"""A release in the lake, and pinned snapshots of its tables. Needs no JVM."""
+
+import fcntl
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+
+from atomlink.errors import AtomlinkError, InputError
+from atomlink.lake.manifest import Manifest, check_format
+from atomlink.lake.schemas import ATOMS, FORMAT_VERSION, Table
+from atomlink.storage import Location
+
+MANIFEST_KEY = "userMetadata"
+# Delta's own upkeep, which adds versions without changing rows.
+_UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBLPROPERTIES")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One version of a table. Later commits change nothing that it reads."""
+
+    table: Table
+    location: Location
+    version: int
+    files: tuple[Location, ...]
+    manifest: Manifest
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest.recipe.fingerprint
+
+    def batches(self, columns: Sequence[str], rows: int = 65_536) -> Iterator[pa.RecordBatch]:
+        for file in self.files:
+            with open_parquet(file) as parquet:
+                yield from parquet.iter_batches(rows, columns=list(columns), use_threads=False)
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        schema = pa.schema(self.table.schema.field(column) for column in columns)
+        return pa.Table.from_batches((batch.cast(schema) for batch in self.batches(columns)), schema)
+
+
+def read_words(vocabulary: Snapshot) -> list[str]:
+    """The vocabulary's words, by token id."""
+    return vocabulary.read(["token_id", "word"]).sort_by("token_id")["word"].to_pylist()
+
+
+@contextmanager
+def open_parquet(file: Location) -> Iterator[pq.ParquetFile]:
+    try:
+        stream = file.open()
+    except FileNotFoundError:
+        raise AtomlinkError(f"{file} is gone. Was the table vacuumed while in use?") from None
+    with stream:
+        yield pq.ParquetFile(stream)
+
+
+@dataclass(frozen=True)
+class Release:
+    location: Location
+
+    @classmethod
+    def named(cls, lake: Location, name: str) -> "Release":
+        if not re.fullmatch(r"\w[\w .+-]*", name):
+            raise InputError(
+                f"{name!r} cannot name a release. Pass --release with letters, digits, dots and hyphens."
+            )
+        return cls(lake / name)
+
+    @classmethod
+    def existing(cls, lake: Location, name: str | None) -> "Release":
+        """The named release, or else the lake's only one."""
+        names = [folder.name for folder in lake.children() if _is_table(folder / ATOMS.name)]
+        if not names:
+            raise InputError(
+                f"The lake {lake} holds no release. Run `atomlink ingest` first, or pass --lake."
+            )
+        if name in names or (name is None and len(names) == 1):
+            return cls(lake / (name or names[0]))
+        problem = "several releases" if name is None else f"no release {name}"
+        raise InputError(f"The lake {lake} holds {problem}. Choose with --release: {', '.join(names)}.")
+
+    @property
+    def name(self) -> str:
+        return self.location.name
+
+    def find(self, table: Table, version: int | None = None) -> Snapshot | None:
+        """The table as its stage last left it, or as it was at `version`."""
+        location = self.location / table.name
+        if not _is_table(location):
+            return None
+        for commit in _open(location).history():
+            if commit["operation"].startswith(_UPKEEP) or version not in (None, commit["version"]):
+                continue
+            manifest = _manifest_in(commit.get(MANIFEST_KEY), location)
+            return None if manifest is None else self._pin(table, commit["version"], manifest)
+        return None
+
+    def snapshot(self, table: Table) -> Snapshot:
+        if found := self.find(table):
+            return found
+        if _is_table(self.location / table.name):
+            problem = f"{self.location / table.name} was last changed by another program"
+        else:
+            problem = f"Release {self.name} has no {table.name} table"
+        raise InputError(f"{problem}. Run `atomlink {table.stage}`.")
+
+    def companion(self, main: Snapshot, table: Table) -> Snapshot:
+        """The version of `table` that was written with `main`, whatever has been written since."""
+        return self._pin(table, main.manifest.companion_versions[table.name], main.manifest)
+
+    def derived(self, table: Table, source: Snapshot) -> Snapshot:
+        """The current `table`, which must have been made from `source`."""
+        snapshot = self.snapshot(table)
+        if snapshot.manifest.recipe.inputs[source.table.name] != source.fingerprint:
+            raise InputError(
+                f"The {table.name} table of release {self.name} was made from earlier "
+                f"{source.table.name}. Run `atomlink {table.stage}` again."
+            )
+        return snapshot
+
+    def written_version(self, table: Table, token: str) -> int:
+        """The version of the commit that carries `token`. Another run may have committed since."""
+        history = _open(self.location / table.name).history()
+        return int(next(commit["version"] for commit in history if commit.get(MANIFEST_KEY) == token))
+
+    @contextmanager
+    def writing(self, stage: str) -> Iterator[None]:
+        """Refuse a second writer at once, where the file system has locks.
+
+        This only saves work. What keeps concurrent runs apart is that manifests pin versions.
+        """
+        if not self.location.is_local:
+            yield
+            return
+        path = Path(self.location.uri, f".{stage}.lock")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = path.open("w")
+        except OSError as error:
+            raise InputError(f"{self.location} cannot be written: {error.strerror}.") from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"Another `{stage}` is writing {self.location}. Wait for it to end."
+                ) from None
+            except OSError:
+                pass  # Some cluster file systems have no locks.
+            yield
+
+    def _pin(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
+        location = self.location / table.name
+        paths = pa.table(_open(location, version).get_add_actions())["path"].to_pylist()
+        files = tuple(location / unquote(path) for path in sorted(paths))
+        return Snapshot(table, location, version, files, manifest)
+
+
+def _is_table(location: Location) -> bool:
+    log = location / "_delta_log"
+    return location.is_folder() and any(re.fullmatch(r"\d+\.json", file.name) for file in log.children())
+
+
+def delta_uri(location: Location) -> str:
+    return Path(location.uri).as_uri() if location.is_local else location.uri
+
+
+def _open(location: Location, version: int | None = None) -> DeltaTable:
+    return DeltaTable(delta_uri(location), version=version, storage_options=dict(location.options))
+
+
+def _manifest_in(metadata: str | None, place: Location) -> Manifest | None:
+    try:
+        stored = json.loads(metadata or "")
+    except json.JSONDecodeError:
+        return None
+    if not isinstance(stored, dict) or "format_version" not in stored:
+        return None
+    check_format(stored, FORMAT_VERSION, place)
+    return Manifest.model_validate(stored)

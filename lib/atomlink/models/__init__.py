@@ -1,0 +1,1 @@
+"""Keras layers and models. No I/O, no Spark, no Horovod."""

@@ -1,0 +1,1 @@
+"""Atoms to labelled pairs: positives, the Jaccard join, other negatives, folds."""

@@ -1,0 +1,48 @@
+"""All that a run needs to go on, in one file that is replaced atomically."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from atomlink.storage import Location
+from atomlink.training.learner import Learner
+from atomlink.training.model_folder import read_arrays, write_arrays
+
+
+class Position(BaseModel):
+    """Where a run stands. It counts pairs, not steps, so it holds for any number of workers."""
+
+    epoch: int = 0
+    pairs_into_epoch: int = 0
+    loss_into_epoch: float = 0
+    steps: int = 0
+    seconds: float = 0
+    best_f1: float = -1
+    epochs_since_best: int = 0
+    history: list[dict[str, Any]] = []
+
+
+class Checkpoints:
+    """Those of one run. A run with other tables or settings has another folder."""
+
+    def __init__(self, model_folder: Location, fingerprint: str) -> None:
+        self.folder = model_folder / "checkpoints" / fingerprint
+        self.best = self.folder / "best"
+        self._latest = self.folder / "latest.npz"
+
+    def save(self, learner: Learner, position: Position) -> None:
+        write_arrays(self._latest, learner.state() | {"position": np.array(position.model_dump_json())})
+
+    def restore(self, learner: Learner) -> Position:
+        """Load the latest checkpoint, if there is one."""
+        if not self._latest.is_file():
+            return Position()
+        with read_arrays(self._latest) as arrays:
+            learner.restore(arrays)
+            return Position.model_validate_json(str(arrays["position"]))
+
+    def clear(self) -> None:
+        self.folder.delete()
+        if not self.folder.parent.children():
+            self.folder.parent.delete()

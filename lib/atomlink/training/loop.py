@@ -1,0 +1,208 @@
+"""The training loop. Every rank runs it in step; the first also writes."""
+
+import math
+import threading
+import time
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+
+from atomlink.config import TrainSettings, WorkerSettings
+from atomlink.console import progress, say
+from atomlink.errors import AtomlinkError, InputError
+from atomlink.evaluation.metrics import Tally
+from atomlink.lake.release import read_words
+from atomlink.machine import cache_folder
+from atomlink.models.siamese import build_encoder
+from atomlink.training.checkpoints import Checkpoints
+from atomlink.training.feed import feed
+from atomlink.training.jobs import TrainJob
+from atomlink.training.learner import Learner, StepResult
+from atomlink.training.model_folder import StoredModel, load_model, save_model
+from atomlink.training.monitor import Monitor
+from atomlink.training.ranks import Ranks
+from atomlink.training.scorer import Scorer
+from atomlink.training.signals import on_stop_signal
+from atomlink.training.staging import NodeCache
+from atomlink.training.stream import Folds, Split
+from atomlink.training.watchdog import Heartbeat, watchdog
+
+_WARM_UP_SHARE = 0.03
+_COLLAPSED_SPREAD = 1e-6
+_COLLAPSED_STEPS = 20
+
+
+def rate_at(done: float, settings: TrainSettings) -> float:
+    """The share of the full learning rate, when a share `done` of the run is over."""
+    if settings.schedule == "constant":
+        return 1
+    return min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
+
+
+class Run:
+    def __init__(self, job: TrainJob, ranks: Ranks, workers: WorkerSettings) -> None:
+        self._job, self._ranks, self._workers = job, ranks, workers
+        self._settings = settings = job.card.train
+        self._is_first = ranks.rank == 0
+        folds = Folds.of(settings)
+        self.training = _split(job, "training", folds.train)
+        self._validation = _split(job, "validation", folds.validation) if settings.validation else None
+        cache = NodeCache(cache_folder(workers.cache_dir))
+        self.features = cache.features(job.tables.features, job.card.model)
+        vectors = cache.vectors(job.vectors)
+        keras.utils.set_random_seed(job.card.seed)
+        encoder = build_encoder(job.card.model, vectors.shape[1], settings.precision)
+        encoder.load(ranks.from_first(encoder.export()))
+        self.learner = Learner(encoder, vectors, settings, ranks)
+        self._beat: Heartbeat = lambda: None
+        self._scorer = Scorer(encoder, self.features, lambda: self._beat())
+        self._checkpoints = Checkpoints(job.out, job.card.fingerprint)
+        self._position = self._checkpoints.restore(self.learner)
+        if len(set(ranks.gather(self._position.steps))) > 1:
+            raise InputError(
+                f"Workers see different checkpoints in {job.out}. Put it on storage that all nodes share."
+            )
+        self._flat_steps = 0
+        self._saved_at = time.monotonic()
+
+    def finish(self) -> dict[str, Any]:
+        """Train to the end and publish the best model. The first rank returns its summary."""
+        ranks, settings, position = self._ranks, self._settings, self._position
+        stop = threading.Event()
+        self._announce()
+        with (
+            on_stop_signal(stop.set),
+            watchdog(ranks.rank, ranks.size, self._workers.timeout_seconds) as self._beat,
+            progress("train", self._is_first) as bar,
+        ):
+            monitor = Monitor(
+                self._job.out, bar, settings.epochs, len(self.training), ranks.size, self._is_first
+            )
+            while position.epoch < settings.epochs and position.epochs_since_best < settings.patience:
+                self._train_epoch(monitor, stop)
+                self._end_epoch(monitor)
+        summary = self._publish() if self._is_first else {}
+        return ranks.from_first(summary)
+
+    def validate(self) -> dict[str, Any]:
+        """Metrics on the validation fold, at the threshold that is best there."""
+        assert self._validation
+        tally = Tally()
+        for pairs in self._validation.share(self._ranks.rank, self._ranks.size):
+            tally += Tally.of(self._scorer.scores(pairs.left, pairs.right, self.learner.vectors), pairs.label)
+        tally = sum(self._ranks.gather(tally), Tally())
+        return tally.metrics(tally.best_threshold())
+
+    def _announce(self) -> None:
+        if not self._is_first:
+            return
+        settings, pairs, workers = self._settings, len(self.training), self._ranks.size
+        steps = settings.epochs * math.ceil(pairs / (settings.batch_size * workers))
+        say(
+            f"train: {self._job.card.model.name} on {pairs:,} pairs, up to {settings.epochs} epoch(s): "
+            f"{steps:,} steps of {settings.batch_size} pairs on each of {workers} worker(s)"
+        )
+        if self._position.steps:
+            say(f"train: resuming in epoch {self._position.epoch + 1}, after {self._position.steps:,} steps")
+
+    def _train_epoch(self, monitor: Monitor, stop: threading.Event) -> None:
+        settings, position, epoch_pairs = self._settings, self._position, len(self.training)
+        windows = self.training.shuffled(self._job.card.seed, position.epoch, position.pairs_into_epoch)
+        started = time.monotonic()
+        for batch in feed(windows, self.features, settings.batch_size, self._ranks.rank, self._ranks.size):
+            done = (
+                position.epoch + (position.pairs_into_epoch + batch.pairs / 2) / epoch_pairs
+            ) / settings.epochs
+            result = self.learner.step(batch, rate_at(done, settings), stop.is_set())
+            self._check_health(result)
+            self._beat()
+            seconds, started = time.monotonic() - started, time.monotonic()
+            position.steps += 1
+            position.seconds += seconds
+            position.pairs_into_epoch += batch.pairs
+            position.loss_into_epoch += result.loss * batch.pairs
+            monitor.after_step(position, result.loss, batch.pairs, seconds)
+            if result.stop or started - self._saved_at >= settings.checkpoint_seconds:
+                self._save()
+            if result.stop:
+                self._ranks.gather(None)  # A rank that left now could get the writer killed.
+                raise AtomlinkError(
+                    f"Stopped on request after {position.steps:,} steps. Run the same command to resume."
+                )
+
+    def _end_epoch(self, monitor: Monitor) -> None:
+        position = self._position
+        self._check_weights()
+        measures = {"loss": position.loss_into_epoch / len(self.training)}
+        position.epoch, position.pairs_into_epoch, position.loss_into_epoch = position.epoch + 1, 0, 0
+        if self._validation:
+            metrics = self.validate()
+            measures |= {f"validation_{name}": metrics[name] for name in ("f1", "average_precision")}
+            position.epochs_since_best += 1
+            if metrics["f1"] > position.best_f1:
+                position.best_f1, position.epochs_since_best = metrics["f1"], 0
+                self._save_best(metrics["threshold"], measures)
+        elif position.epoch == self._settings.epochs:
+            self._save_best(0.5, measures)
+        monitor.after_epoch(position, measures)
+        self._save()
+
+    def _check_health(self, result: StepResult) -> None:
+        """Every rank sees the same totals, so all stop together."""
+        self._flat_steps = self._flat_steps + 1 if result.spread < _COLLAPSED_SPREAD else 0
+        if not math.isfinite(result.loss):
+            raise self._failure("The loss is not a number")
+        if self._flat_steps >= _COLLAPSED_STEPS:
+            raise self._failure("The encoder has collapsed, and gives all atoms the same vector")
+
+    def _check_weights(self) -> None:
+        if not all(np.isfinite(weight).all() for weight in self.learner.encoder.get_weights()):
+            raise self._failure("A weight is not a number")
+
+    def _failure(self, problem: str) -> AtomlinkError:
+        return AtomlinkError(
+            f"{problem} at step {self._position.steps + 1:,}. Lower train.learning_rate. "
+            f"Any checkpoint in {self._checkpoints.folder} is from before that."
+        )
+
+    def _save(self) -> None:
+        if self._is_first and not self._flat_steps:
+            self._check_weights()
+            self._checkpoints.save(self.learner, self._position)
+            self._beat()
+        self._saved_at = time.monotonic()
+
+    def _save_best(self, threshold: float, measures: dict[str, float]) -> None:
+        if self._is_first:
+            summary = {"best_epoch": self._position.epoch} | measures
+            card = self._job.card.model_copy(update={"threshold": threshold, "summary": summary})
+            words = read_words(self._job.tables.vocabulary)
+            save_model(
+                self._checkpoints.best,
+                StoredModel(card, self.learner.encoder.export(), words, self.learner.vectors),
+            )
+
+    def _publish(self) -> dict[str, Any]:
+        best, position = load_model(self._checkpoints.best), self._position
+        summary = best.card.summary | {
+            "training_pairs": len(self.training),
+            "epochs": position.epoch,
+            "steps": position.steps,
+            "workers": self._ranks.size,
+            "pairs_per_second": position.epoch * len(self.training) / position.seconds,
+        }
+        save_model(self._job.out, replace(best, card=best.card.model_copy(update={"summary": summary})))
+        self._checkpoints.clear()
+        return summary
+
+
+def _split(job: TrainJob, role: str, folds: tuple[int, ...]) -> Split:
+    split = Split(job.tables.pairs, folds, job.card.train.ratio)
+    if not (split.positives and split.negatives):
+        raise InputError(
+            f"The {role} folds of {job.tables.pairs.location} have no {'negatives' if split.positives else 'positives'}. "
+            "The release is too small, or pairs.min_jaccard too high."
+        )
+    return split

@@ -1,0 +1,123 @@
+"""A trained model on disk: a JSON card and one NumPy archive, and nothing that could run code."""
+
+import json
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from atomlink.arrays import Array
+from atomlink.config import ModelSettings, TrainSettings
+from atomlink.errors import InputError
+from atomlink.lake.manifest import check_format
+from atomlink.storage import Location
+from atomlink.text import TokenizerName
+
+FORMAT_VERSION = 1
+_CARD = "model.json"
+
+
+class TableVersion(BaseModel, frozen=True):
+    version: int
+    fingerprint: str
+
+
+class ModelCard(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    model: ModelSettings
+    train: TrainSettings
+    seed: int
+    tokenizer: TokenizerName
+    name_words: int
+    context_words: int
+    vectors_origin: str
+    release: str
+    tables: dict[str, TableVersion]
+    threshold: float = 0.5
+    summary: dict[str, Any] = {}
+    arrays: str = Field("", pattern=r"^[\w.-]*$")
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    card: ModelCard
+    weights: Mapping[str, Array]
+    words: list[str]
+    vectors: Array
+
+    def vectors_for(self, words: list[str]) -> Array:
+        """Vectors for another vocabulary: matched by word, or else made from subwords."""
+        if words == self.words:
+            return self.vectors
+        row_of = {word: row for row, word in enumerate(self.words)}
+        rows = np.array([row_of.get(word, -1) for word in words], int)
+        vectors = self.vectors[rows]
+        if unknown := [word for word in words if word not in row_of]:
+            from atomlink.features.subwords import subword_vectors
+
+            vectors[rows < 0] = subword_vectors(unknown, self.words, self.vectors)
+        return vectors
+
+
+def save_model(folder: Location, model: StoredModel) -> ModelCard:
+    """The card names the archive and is replaced last, so a model is whole at every moment."""
+    try:
+        previous = find_card(folder)
+    except InputError:
+        previous = None
+    card = model.card.model_copy(update={"arrays": f"arrays-{uuid.uuid4().hex[:8]}.npz"})
+    vocabulary = np.frombuffer("\n".join(model.words).encode(), np.uint8)
+    write_arrays(folder / card.arrays, {**model.weights, "vocabulary": vocabulary, "vectors": model.vectors})
+    (folder / _CARD).write(card.model_dump_json(indent=2).encode())
+    if previous and previous.arrays:
+        (folder / previous.arrays).delete()
+    return card
+
+
+def find_card(folder: Location) -> ModelCard | None:
+    file = folder / _CARD
+    if not (folder.is_folder() and file.is_file()):
+        return None
+    try:
+        stored = json.loads(file.read())
+        check_format(stored, FORMAT_VERSION, file)
+        return ModelCard.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file} is not an atomlink model card: {str(error).splitlines()[0]}") from None
+
+
+def read_card(folder: Location) -> ModelCard:
+    if card := find_card(folder):
+        return card
+    raise InputError(
+        f"{folder} is not a model folder: it has no {_CARD}. Models are in LAKE/RELEASE/models/NAME."
+    )
+
+
+def load_model(folder: Location) -> StoredModel:
+    card = read_card(folder)
+    with read_arrays(folder / card.arrays) as arrays:
+        weights = {name: arrays[name] for name in arrays if name not in ("vocabulary", "vectors")}
+        return StoredModel(
+            card, weights, arrays["vocabulary"].tobytes().decode().split("\n"), arrays["vectors"]
+        )
+
+
+def write_arrays(file: Location, arrays: Mapping[str, Array]) -> None:
+    with file.replacing() as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+@contextmanager
+def read_arrays(file: Location) -> Iterator[Mapping[str, Array]]:
+    try:
+        with file.open() as stream, np.load(stream, allow_pickle=False) as arrays:
+            yield arrays
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} is missing or damaged: {error}") from None
