@@ -222,7 +222,7 @@ def _read_pairs(file: Location, card: ModelCard, labelled: bool) -> PairFile:
     read = read_pairs(file, labelled)
     if card.model.context and not read.has_context:
         warn(
-            f"This model uses context, and {file.name} has no columns such as left_synonyms and left_parents. "
+            f"This model uses context, and {file.name} has no columns such as left_synonyms. "
             "It will judge by names alone, which an lstm model does better."
         )
     return read

@@ -37,8 +37,8 @@ def pairs(release: Release, settings: Settings) -> Summary:
     atoms = release.snapshot(ATOMS)
     if (tokenizer := atoms.manifest.recipe.settings["tokenizer"]) != settings.ingest.tokenizer:
         warn(
-            f"Release {release.name} was ingested with the {tokenizer} tokenizer, so Jaccard indexes use its tokens. "
-            f"For the {settings.ingest.tokenizer} tokenizer, run `atomlink ingest` with these settings too."
+            f"Release {release.name} was ingested with the {tokenizer} tokenizer, not the "
+            f"{settings.ingest.tokenizer} one. To change that, run `atomlink ingest` with these settings too."
         )
 
     def build(recipe: Recipe) -> Manifest:
@@ -114,11 +114,12 @@ def evaluate(model: Location, release: Release, workers: int, settings: Settings
     if tables is None:
         tables = Tables.current(release)
         warn(
-            f"The model was trained on other tables than {release.location}, so it may have seen some test concepts."
+            f"The model was trained on other tables than those in {release.location}, "
+            "so it may have seen some of the test concepts."
         )
         if (tokenizer := tables.atoms.manifest.recipe.settings["tokenizer"]) != card.tokenizer:
             raise InputError(
-                f"The model reads {card.tokenizer} tokens, but release {release.name} has {tokenizer} tokens. "
+                f"The model reads {card.tokenizer} tokens, but {release.name} has {tokenizer} ones. "
                 f"Ingest it with --set ingest.tokenizer={card.tokenizer}."
             )
     figures = launch(EvaluateJob(model, tables), workers, settings)

@@ -44,8 +44,8 @@ def find_groups(child: Array, parent: Array) -> tuple[Array, Array]:
     reached = np.zeros(len(nodes), bool)
     while len(level) == 1:
         reached[level] = True
-        below = np.unique(children.take(level).values)
-        level = below[~reached[below]]
+        level = np.unique(children.take(level).values)
+        level = level[~reached[level]]
     group = np.full(len(nodes), -1)
     group[level], reached[level] = level, True
     while len(level):

@@ -57,7 +57,7 @@ def build_features(
         )
         # Vectors are trained in row order, so the order must not depend on the cluster.
         features = (
-            names.join(contexts, "source_concept", "inner")
+            names.join(contexts.hint("shuffle_hash"), "source_concept", "inner")
             .repartitionByRange("context_id")
             .sortWithinPartitions("atom_id")
         )

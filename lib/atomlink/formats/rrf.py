@@ -220,7 +220,7 @@ def _parse(
     # A pipe follows every field, so splitting leaves one empty string over.
     counts = np.asarray(pc.list_value_length(fields)) - np.asarray(pc.ends_with(text, "|"))
     good = np.asarray(pc.binary_length(text)) > 0
-    for index in np.flatnonzero(good & (counts != len(names))):
+    for index in np.flatnonzero(good & (counts != len(names))).tolist():
         problems.setdefault(index, f"{counts[index]} fields, expected {len(names)}")
     good[list(problems)] = False
     for name in _REQUIRED.get(table, ()):

@@ -49,7 +49,7 @@ def read_word_vectors(file: Location, words: Sequence[str]) -> FoundVectors:
             vectors[row], found[row] = loaded[key], True
     if not np.isfinite(vectors).all():
         raise InputError(
-            f"{file}: the vector of {words[np.isfinite(vectors).all(1).argmin()]!r} is not finite."
+            f"{file}: the vector of {words[int(np.isfinite(vectors).all(1).argmin())]!r} is not finite."
         )
     return FoundVectors(vectors, found, sum("\ufffd" in key for key in loaded.key_to_index))
 

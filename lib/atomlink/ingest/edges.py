@@ -5,6 +5,7 @@ from pyspark.sql import functions as F
 
 from atomlink.ingest.atoms import source_concept
 from atomlink.ingest.rows import first_reason
+from atomlink.lake.commits import Keep
 
 COLUMNS = {
     "MRREL": ("AUI1", "STYPE1", "REL", "AUI2", "STYPE2", "RELA", "SAB", "SUPPRESS"),
@@ -12,6 +13,7 @@ COLUMNS = {
 }
 TOP = "top_of_hierarchy"
 _ROOT_SOURCE = "SRC"
+_FEW_UNITS = 500_000
 
 
 def drop_reasons(table: str) -> dict[str, Column]:
@@ -40,7 +42,7 @@ def to_links(table: str, rows: DataFrame) -> DataFrame:
     return rows.groupBy(F.col("SAB").alias("source"), *named).agg(F.count("*").alias("rows"))
 
 
-def link_ends(mrconso: DataFrame) -> DataFrame:
+def link_ends(mrconso: DataFrame, keep: Keep) -> DataFrame:
     """For each AUI, the kept source concepts that it can stand for.
 
     Dropped atoms are included: a link may name a suppressed synonym of a concept that we keep.
@@ -48,12 +50,17 @@ def link_ends(mrconso: DataFrame) -> DataFrame:
     atoms = mrconso.select("AUI", "SAB", "SDUI", "CODE", source_concept().alias("concept"), "dropped")
     kept = atoms.where(F.col("dropped").isNull())
     kept_concepts = kept.select("concept", F.lit(True).alias("is_kept")).distinct()
-    ends = atoms.join(kept_concepts, "concept", "left")
+    of_dropped = atoms.where(F.col("dropped").isNotNull()).join(kept_concepts, "concept", "left")
+    ends = kept.withColumn("is_kept", F.lit(True)).unionByName(of_dropped)
     for unit in ("SDUI", "CODE"):
         # Only units that are wider than a source concept matter, such as MeSH's descriptors.
         is_wider = ~F.col(unit).isin("", "NOCODE") & (F.concat_ws("|", "SAB", unit) != F.col("concept"))
         members = kept.where(is_wider).groupBy("SAB", unit).agg(F.collect_set("concept").alias(f"in_{unit}"))
-        ends = ends.join(members, ["SAB", unit], "left")
+        members = keep(members)
+        # Known to be few or none, they need no shuffle of all the atoms.
+        ends = ends.join(
+            F.broadcast(members) if members.count() < _FEW_UNITS else members, ["SAB", unit], "left"
+        )
     own = F.when(F.col("is_kept"), F.array("concept"))
     return ends.select("AUI", F.struct("SAB", own.alias("own"), "in_SDUI", "in_CODE").alias("end"))
 
@@ -61,7 +68,7 @@ def link_ends(mrconso: DataFrame) -> DataFrame:
 def resolve(links: DataFrame, ends: DataFrame) -> DataFrame:
     """Each link's `children` and `parents` as source concepts, and why it is `dropped` if it is."""
     for side in ("child", "parent"):
-        links = links.join(ends.toDF(f"{side}_aui", side), f"{side}_aui", "left")
+        links = links.hint("shuffle_hash").join(ends.toDF(f"{side}_aui", side), f"{side}_aui", "left")
     children, parents = _concepts("child"), _concepts("parent")
     reasons = {
         "unknown_atom": F.col("child").isNull() | F.col("parent").isNull(),

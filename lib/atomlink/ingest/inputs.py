@@ -23,8 +23,8 @@ class ReleaseFiles:
         present = [tables[name] for name in ("MRREL", "MRHIER") if name in tables and tables[name].parts]
         if not present and (absent := tables.get("MRREL") or tables.get("MRHIER")):
             raise InputError(
-                f"{tables['MRCONSO'].parts[0].parent / absent.name}.RRF is missing, though MRFILES.RRF lists it. "
-                "To do without the hierarchy, give the path of the MRCONSO file itself."
+                f"{tables['MRCONSO'].parts[0].parent / absent.name}.RRF is missing, "
+                "though MRFILES.RRF lists it. To do without the hierarchy, give the MRCONSO file itself."
             )
         return cls(location, tables["MRCONSO"], present[0] if present else None)
 

@@ -12,6 +12,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from atomlink.errors import InputError
 from atomlink.formats import rrf
 from atomlink.lake.commits import Keep
+from atomlink.lake.numbering import count_by
 from atomlink.lake.schemas import REJECTS
 
 MALFORMED = "malformed"
@@ -53,12 +54,12 @@ def read_rows(
         .mapInArrow(read, from_arrow_schema(schema))
         .withColumn("dropped", F.coalesce("fault.reason", first_reason(reasons)))
     )
-    counts = Counter(dict(rows.groupBy("dropped").count().collect()))
+    counts = Counter(count_by(rows, "dropped"))
     faults = rows.where(F.col("fault").isNotNull()).select("fault.*")
     if counts[_UNREADABLE]:
-        raise InputError(faults.where(F.col("reason") == _UNREADABLE).orderBy("file").head()["problem"])
+        raise InputError(faults.where(F.col("reason") == _UNREADABLE).orderBy("file").take(1)[0]["problem"])
     if counts[MALFORMED] and not skip_bad_rows:
-        file, line, problem, *_ = faults.orderBy("file", "line").head()
+        file, line, problem, *_ = faults.orderBy("file", "line").take(1)[0]
         raise InputError(
             f"{file}, line {line}: {problem}. Is the download complete? "
             "To set such rows aside in the rejects table, use --set ingest.bad_rows=skip."

@@ -16,6 +16,7 @@ from atomlink.ingest.inputs import ReleaseFiles
 from atomlink.ingest.rows import MALFORMED, Rows, read_rows
 from atomlink.lake.commits import Keep, commit, scratch
 from atomlink.lake.manifest import Manifest, Recipe
+from atomlink.lake.numbering import count_by
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES, REJECTS, TOPS, Table
 from atomlink.lake.session import size_shuffles
@@ -84,7 +85,7 @@ def _read_hierarchy(
         return _Hierarchy(empty(EDGES), empty(TOPS), empty(REJECTS))
     rows = read_rows(spark, table, edges.COLUMNS[table.name], edges.drop_reasons(table.name), skip, keep)
     links = edges.to_links(table.name, rows.frame.where(F.col("dropped").isNull()))
-    resolved = keep(edges.resolve(links, edges.link_ends(mrconso.frame)))
+    resolved = keep(edges.resolve(links, edges.link_ends(mrconso.frame, keep)))
     unused = resolved.where(F.col("dropped").isNotNull()).groupBy("dropped").sum("rows")
     dropped = Counter(rows.dropped) + Counter(dict(sorted(unused.collect())))
     counts = {table.name: {"read": rows.read, "dropped": dict(dropped)}}
@@ -92,8 +93,8 @@ def _read_hierarchy(
 
 
 def _count(numbered: DataFrame, hierarchy: DataFrame) -> dict[str, Any]:
-    atoms_by_source = dict(numbered.groupBy("source").count().collect())
-    edges_by_source = dict(hierarchy.groupBy("source").count().collect())
+    atoms_by_source = count_by(numbered, "source")
+    edges_by_source = count_by(hierarchy, "source")
     return {
         "atoms": sum(atoms_by_source.values()),
         "concepts": numbered.select("cui").distinct().count(),

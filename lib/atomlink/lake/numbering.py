@@ -1,13 +1,18 @@
-"""Dense row numbers without funnelling a table through one task."""
+"""Counting rows, and numbering them without funnelling a table through one task."""
 
 from itertools import accumulate
+from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from atomlink.lake.commits import Keep
 
 _ROW_BITS = 33  # monotonically_increasing_id keeps the partition above these bits.
+
+
+def count_by(frame: DataFrame, key: str | Column) -> dict[Any, int]:
+    return {row[0]: row[1] for row in frame.groupBy(key).count().collect()}
 
 
 def numbered(frame: DataFrame, order: list[str], column: str, keep: Keep) -> DataFrame:
@@ -19,7 +24,7 @@ def numbered(frame: DataFrame, order: list[str], column: str, keep: Keep) -> Dat
         .withColumn("_place", F.monotonically_increasing_id())
     )
     partition = F.shiftright("_place", _ROW_BITS).cast("int")
-    sizes = dict(placed.groupBy(partition).count().collect())
+    sizes = count_by(placed, partition)
     starts = list(accumulate((sizes.get(index, 0) for index in range(partitions)), initial=0))
     within = F.col("_place").bitwiseAND((1 << _ROW_BITS) - 1)
     return placed.withColumn(column, (F.get(F.lit(starts), partition) + within).cast("int")).drop("_place")

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkConf, SparkContext
+from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
@@ -28,6 +29,8 @@ _DEFAULTS = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "100000",
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",  # Kept data is read only once or twice.
+    "spark.sql.files.openCostInBytes": "128m",  # Our files are of one size, so each makes a fair task.
     "spark.databricks.delta.snapshotPartitions": "1",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
@@ -78,9 +81,11 @@ def open_spark(settings: SparkSettings) -> SparkSession:
             _append(conf, "spark.jars", jar.as_uri())
         jvm.System.setProperty("spark.jars", conf["spark.jars"])  # for later sessions in this JVM
     try:
-        return SparkSession.builder.config(map=dict(conf)).getOrCreate()
+        spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:
         raise InputError(f"Spark did not start on spark.master={master}: {_root_cause(error)}") from None
+    _ship_wheel(spark)
+    return spark
 
 
 @contextmanager
@@ -122,6 +127,14 @@ def _follow(spark: SparkSession, bar: Bar, finished: threading.Event) -> None:
         if stages:
             done, total = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
             bar.update(done, total, f"Spark stage {stages[0].stageId}, {done} of {total} tasks")
+
+
+def _ship_wheel(spark: SparkSession) -> None:
+    """`--py-files` puts a wheel on the driver's path, but on the executors' only if it ends in .zip."""
+    archive = getattr(globals()["__loader__"], "archive", "")
+    if archive.endswith(".whl"):
+        folder = tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())  # Spark removes it when it stops.
+        spark.sparkContext.addPyFile(shutil.copy(archive, f"{folder}/atomlink.zip"))
 
 
 def _has_delta(jvm: Any) -> bool:

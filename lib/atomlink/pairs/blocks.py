@@ -6,19 +6,20 @@ each row. A block is a named tuple of equally long columns, each an array or a `
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD
+from pyspark import RDD, SparkContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.arrays import Array, Ragged, regroup, run_offsets
+from atomlink.lake.release import Snapshot
 
 Block = TypeVar("Block", bound=tuple[Any, ...])
 Item = TypeVar("Item")
-_PICKLED = "block binary"
 
 
 def take(block: Block, rows: Array) -> Block:
@@ -57,14 +58,21 @@ def exchange(addressed: "RDD[tuple[int, Block]]", partitions: int) -> "RDD[Block
     return addressed.partitionBy(partitions, int).mapPartitions(merge)
 
 
-def from_frame(frame: DataFrame, pack: Callable[[pa.Table], Item], rows: int) -> "RDD[Item]":
-    """Pack about `rows` rows at a time."""
+def from_table(
+    context: SparkContext,
+    snapshot: Snapshot,
+    columns: Sequence[str],
+    pack: Callable[[pa.Table], Item],
+    rows: int,
+) -> "RDD[Item]":
+    """Pack about `rows` rows at a time.
 
-    def pickled(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in regroup(batches, rows):
-            yield pa.record_batch({"block": pa.array([pickle.dumps(pack(table), 5)], pa.binary())})
-
-    return frame.mapInArrow(pickled, _PICKLED).rdd.map(lambda row: pickle.loads(row[0]))
+    Each task reads its Parquet file straight into Arrow. By way of the JVM, every row would be taken
+    apart and put together again, which takes longer than the join itself.
+    """
+    files = [replace(snapshot, files=(file,)) for file in snapshot.files]
+    tasks = context.parallelize(files, max(1, len(files)))
+    return tasks.flatMap(lambda file: map(pack, regroup(file.batches(columns), rows)))
 
 
 def to_frame(
@@ -75,5 +83,5 @@ def to_frame(
             for block in batch["block"]:
                 yield unpack(pickle.loads(block.as_buffer()))
 
-    rows = spark.createDataFrame(blocks.map(lambda block: (pickle.dumps(block, 5),)), _PICKLED)
+    rows = spark.createDataFrame(blocks.map(lambda block: (pickle.dumps(block, 5),)), "block binary")
     return rows.mapInArrow(unpickled, from_arrow_schema(schema))

@@ -1,21 +1,18 @@
 """Folds: by concept, so that a test sees new concepts, or by pair, as Yip has them."""
 
+from collections import Counter
 from dataclasses import dataclass
+from operator import add
 
 import numpy as np
 from pyspark import RDD
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
-from atomlink.arrays import Array
 from atomlink.config import FOLDS, PairSettings
 from atomlink.pairs import blocks
 from atomlink.pairs.hashing import Purpose, pair_hashes, salt
 from atomlink.pairs.positives import positives_per_concept
 from atomlink.pairs.table import Pairs
-from atomlink.pairs.token_sets import TokenSets, concept_key
-
-_FOLD_BITS = (1 << 32) - 1
+from atomlink.pairs.token_sets import TokenSets
 
 
 @dataclass(frozen=True)
@@ -23,20 +20,14 @@ class Pool:
     """Atoms that are paired among themselves: one fold's, or all when folds go by pair."""
 
     fold: int | None
-    concept_sizes: Array
-    concepts_of_size: Array
+    atoms: int
+    concepts: int
     positives: int
-
-    @property
-    def atoms(self) -> int:
-        return int(self.concept_sizes @ self.concepts_of_size)
 
     def select(self, sets: "RDD[TokenSets]") -> "RDD[TokenSets]":
         if (fold := self.fold) is None:
             return sets
-        return sets.map(
-            lambda block: blocks.take(block, np.flatnonzero((block.concept & _FOLD_BITS) % FOLDS == fold))
-        )
+        return sets.map(lambda block: blocks.take(block, np.flatnonzero(block.concept % FOLDS == fold)))
 
     def assign_folds(self, pairs: "RDD[Pairs]", seed: int) -> "RDD[Pairs]":
         fold = self.fold
@@ -50,17 +41,20 @@ class Pool:
         return pairs.map(assign)
 
 
-def pools(atoms: DataFrame, settings: PairSettings, seed: int) -> list[Pool]:
-    concepts = atoms.groupBy(concept_key(seed).alias("key")).agg(F.count("*").alias("size"))
-    fold = (
-        F.col("key").bitwiseAND(_FOLD_BITS) % FOLDS
-        if settings.folds_by == "concept"
-        else F.lit(None).cast("int")
-    )
-    census = concepts.groupBy(fold.alias("fold"), "size").count().collect()
+def pools(concepts: "RDD[TokenSets]", settings: PairSettings) -> list[Pool]:
+    """From blocks of whole concepts."""
+    by_concept = settings.folds_by == "concept"
+
+    def census(block: TokenSets) -> Counter[tuple[int, int]]:
+        keys, sizes = np.unique(block.concept, return_counts=True)
+        return Counter(zip((keys % FOLDS * by_concept).tolist(), sizes.tolist(), strict=True))
+
+    counted = concepts.map(census).fold(Counter(), add)
     found = []
-    for name in sorted({row["fold"] for row in census}):
-        sizes, counts = np.array([(row["size"], row["count"]) for row in census if row["fold"] == name]).T
+    for fold in sorted({fold for fold, _ in counted}):
+        sizes, counts = np.array([(size, count) for (of, size), count in counted.items() if of == fold]).T
         positives = positives_per_concept(sizes, settings.max_positives_per_concept) @ counts
-        found.append(Pool(name, sizes, counts, int(positives)))
+        found.append(
+            Pool(fold if by_concept else None, int(sizes @ counts), int(counts.sum()), int(positives))
+        )
     return found

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+import pyarrow as pa
 
 from atomlink.arrays import Array
 from atomlink.compiled import kernel
@@ -16,6 +17,7 @@ class Purpose(IntEnum):
     ROW_ORDER = 3
     ATOM_ORDER = 4
     SAMPLE = 5
+    TEXT = 6
 
 
 def salt(seed: int, purpose: Purpose) -> np.uint64:
@@ -40,3 +42,19 @@ def pair_hashes(left: Array, right: Array, salted: np.uint64) -> Array:
 
 def atom_hashes(atoms: Array, salted: np.uint64) -> Array:
     return pair_hashes(atoms, atoms, salted)
+
+
+def text_hashes(column: pa.Array | pa.ChunkedArray, seed: int) -> Array:
+    strings = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    _, ends, letters = strings.buffers()
+    offsets = np.frombuffer(ends, np.int32)[strings.offset : strings.offset + len(strings) + 1]
+    return _text_hashes(np.frombuffer(letters, np.uint8), offsets, salt(seed, Purpose.TEXT))
+
+
+@kernel
+def _text_hashes(letters: Array, offsets: Array, salted: np.uint64) -> Array:
+    hashes = np.full(len(offsets) - 1, salted, np.uint64)
+    for row in range(len(hashes)):
+        for letter in letters[offsets[row] : offsets[row + 1]]:
+            hashes[row] = mix(hashes[row] ^ np.uint64(letter))
+    return hashes

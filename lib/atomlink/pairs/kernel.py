@@ -60,9 +60,7 @@ def matches(postings: Postings, threshold: Fraction) -> Iterator[Matches]:
     """Cross-concept pairs at or above `threshold`, in batches that the next batch overwrites."""
     tokens, offsets = postings.tokens
     signature = _signatures(tokens, offsets)
-    order = np.lexsort(
-        (_order_in_tile(postings.side, postings.size, postings.rest, signature), postings.tile)
-    )
+    order = _in_tile_order(postings, signature)
     runs = _Runs(*_find_runs(order, *postings[:3], postings.size, tokens, offsets, signature))
     atom, concept = postings.atom[order], postings.concept[order]
     widest = (runs.first_entry[runs.partners_end] - runs.first_entry[runs.partners_start]).max(initial=0)
@@ -84,14 +82,16 @@ def _signatures(tokens: Array, offsets: Array) -> Array:
     return signature
 
 
-@kernel
-def _order_in_tile(side: Array, size: Array, rest: Array, signature: Array) -> Array:
-    """By side, then size, then earliest position. Equal sets come together by their signature."""
-    key = np.empty(len(side), np.int64)
-    for row in range(len(key)):
-        place = (np.int64(side[row]) << 20 | size[row]) << 20 | (size[row] - rest[row])
-        key[row] = place << 20 | np.int64(mix(signature[row]) >> np.uint64(44))
-    return key
+def _in_tile_order(postings: Postings, signature: Array) -> Array:
+    """By tile, side, size and position. Equal sets mostly come together, by their signature.
+
+    Two sorts of single keys are several times quicker than one sort of several.
+    """
+    size = postings.size.astype(np.int64)
+    place = (postings.side.astype(np.int64) << 20 | size) << 20 | (size - postings.rest)
+    order = np.argsort(place << 20 | (signature % np.uint64(1_048_573)).astype(np.int64))
+    tile = np.unique(postings.tile, return_inverse=True)[1]
+    return order[np.sort(tile[order] << 32 | np.arange(len(order))) & 0xFFFFFFFF]
 
 
 @kernel

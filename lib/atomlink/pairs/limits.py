@@ -24,10 +24,11 @@ def check_positives(atoms: DataFrame, pools: list[Pool], settings: PairSettings)
             "No concept has two atoms, so there are no synonyms to learn from. Check the ingest filters."
         )
     if positives > settings.max_pairs:
-        cui, size = atoms.groupBy("cui").count().orderBy(F.desc("count")).head()
+        cui, size = atoms.groupBy("cui").count().orderBy(F.desc("count")).take(1)[0]
         raise InputError(
-            f"There would be {_describe(positives)} of synonyms alone; the largest concept, {cui}, has {size:,} atoms. "
-            f"Cap them with pairs.max_positives_per_concept, or raise pairs.max_pairs (now {settings.max_pairs:,})."
+            f"There would be {_describe(positives)} of synonyms alone; the largest concept, {cui}, "
+            f"has {size:,} atoms. Cap them with pairs.max_positives_per_concept, "
+            f"or raise pairs.max_pairs (now {settings.max_pairs:,})."
         )
 
 

@@ -6,17 +6,20 @@ takes `ratio` negatives for each of its share of its concept's positives, so tha
 concept says little about the label.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import RDD
 
-from atomlink.arrays import Array, Ragged, ranks_within, slices_of_weight
+from atomlink.arrays import Array, Ragged, ranks_within, regroup, slices_of_weight
 from atomlink.compiled import kernel
 from atomlink.config import PairSettings
+from atomlink.lake.release import Snapshot
 from atomlink.pairs import blocks
-from atomlink.pairs.hashing import Purpose, atom_hashes, salt
+from atomlink.pairs.hashing import Purpose, atom_hashes, salt, text_hashes
 from atomlink.pairs.positives import positives_per_concept
 from atomlink.pairs.table import BATCH_PAIRS, Kind, Pairs
 from atomlink.pairs.token_sets import TokenSets, jaccard_of_rows, jaccards
@@ -26,6 +29,7 @@ _NEIGHBOUR, _SIBLING, _SHARED_WORD, _RANDOM = map(
 )
 # When a kind runs out, the next higher one fills its turn.
 _TURNS = (_NEIGHBOUR, _SIBLING, _NEIGHBOUR, _SHARED_WORD, _NEIGHBOUR, _RANDOM)
+_EDGES_AT_ONCE = 2_000_000
 _CANDIDATES = 256  # An atom's search for neighbours stops here, however large its family.
 
 
@@ -39,23 +43,28 @@ class _Index(NamedTuple):
     end: Array
 
 
-def mixed(sets: "RDD[TokenSets]", settings: PairSettings, seed: int, tasks: int) -> "RDD[Pairs]":
+def mixed(
+    sets: "RDD[TokenSets]", edges: Snapshot, settings: PairSettings, seed: int, tasks: int
+) -> "RDD[Pairs]":
     """Every task gets all of `sets`, and chooses for its own stretch of the ring."""
+
+    def choose(task: int, held: Iterable[TokenSets]) -> Iterator[Pairs]:
+        for block in held:
+            yield from _negatives(block, edges, settings, seed, task, tasks)
+
     copies = blocks.exchange(sets.flatMap(lambda block: ((task, block) for task in range(tasks))), tasks)
-    return copies.mapPartitionsWithIndex(
-        lambda task, held: (
-            pairs for block in held for pairs in _negatives(block, settings, seed, task, tasks)
-        )
-    )
+    return copies.mapPartitionsWithIndex(choose)
 
 
-def _negatives(sets: TokenSets, settings: PairSettings, seed: int, task: int, tasks: int) -> Iterator[Pairs]:
+def _negatives(
+    sets: TokenSets, edges: Snapshot, settings: PairSettings, seed: int, task: int, tasks: int
+) -> Iterator[Pairs]:
     sets = blocks.take(sets, np.argsort(atom_hashes(sets.atom, salt(seed, Purpose.ATOM_ORDER))))
     atoms = len(sets.atom)
     share = _share_of_positives(sets.concept, settings.max_positives_per_concept)
     quota = np.minimum(share * settings.ratio, atoms // 2)
     everyone = Ragged(np.zeros(atoms, np.int8), np.arange(atoms + 1))
-    indexes = _index(sets.parents), _index(sets.tokens), _index(everyone)
+    indexes = _index(_parents(sets, edges, seed)), _index(sets.tokens), _index(everyone)
     anchors = np.array_split(np.arange(atoms), tasks)[task]
     for part in slices_of_weight(quota[anchors], BATCH_PAIRS):
         left, right, kind, turn = _choose(
@@ -80,6 +89,19 @@ def _share_of_positives(concept: Array, cap: int) -> Array:
     share = np.empty(len(concept), np.int64)
     share[np.argsort(concept, kind="stable")] = each + (ranks_within(sizes) < left_over)
     return share
+
+
+def _parents(sets: TokenSets, edges: Snapshot, seed: int) -> Ragged:
+    """Each atom's parents, as ascending hashes."""
+    concepts, concept_of_atom = np.unique(sets.source_concept, return_inverse=True)
+    children, parents = [np.zeros(0, np.int32)], [np.zeros(0, np.uint64)]
+    for table in regroup(edges.batches(["child", "parent"]), _EDGES_AT_ONCE):
+        child = pc.index_in(pa.array(text_hashes(table["child"], seed)), pa.array(concepts))
+        children.append(np.asarray(child.drop_null()))
+        parents.append(text_hashes(table["parent"].filter(child.is_valid()), seed))
+    child, parent = np.concatenate(children), np.concatenate(parents)
+    lengths = np.bincount(child, minlength=len(concepts))
+    return Ragged.from_lengths(parent[np.lexsort((parent, child))], lengths).take(concept_of_atom)
 
 
 def _index(keys: Ragged) -> _Index:

@@ -7,6 +7,7 @@ from pyspark import RDD
 
 from atomlink.arrays import Array, ranks_within, run_offsets, slices_of_weight
 from atomlink.compiled import kernel
+from atomlink.config import FOLDS
 from atomlink.pairs import blocks
 from atomlink.pairs.hashing import Purpose, atom_hashes, salt
 from atomlink.pairs.table import BATCH_PAIRS, Kind, Pairs
@@ -18,12 +19,16 @@ def positives_per_concept(atoms: Array, cap: int) -> Array:
     return np.minimum(every_pair, cap) if cap else every_pair
 
 
-def positives(sets: "RDD[TokenSets]", cap: int, seed: int, partitions: int) -> "RDD[Pairs]":
-    def address(block: TokenSets) -> Iterator[tuple[int, TokenSets]]:
-        # The high bits, as the low ones decide the fold.
-        return blocks.split(block, (block.concept >> np.uint64(32)) % np.uint64(partitions))
+def by_concept(sets: "RDD[TokenSets]", partitions: int) -> "RDD[TokenSets]":
+    """Blocks that hold whole concepts."""
 
-    concepts = blocks.exchange(sets.flatMap(address), partitions)
+    def address(block: TokenSets) -> Iterator[tuple[int, TokenSets]]:
+        return blocks.split(block, block.concept // np.uint64(FOLDS) % np.uint64(partitions))
+
+    return blocks.exchange(sets.flatMap(address), partitions)
+
+
+def positives(concepts: "RDD[TokenSets]", cap: int, seed: int) -> "RDD[Pairs]":
     return concepts.flatMap(lambda block: _within_concepts(block, cap, seed))
 
 

@@ -3,8 +3,7 @@
 from typing import Any
 
 from pyspark import RDD
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from atomlink.config import PairSettings
 from atomlink.errors import InputError
@@ -15,8 +14,8 @@ from atomlink.lake.schemas import EDGES, PAIRS
 from atomlink.lake.session import partitions_for, size_shuffles
 from atomlink.pairs import folds, limits, table
 from atomlink.pairs.mixed import mixed
-from atomlink.pairs.positives import positives
-from atomlink.pairs.token_sets import TokenSets, token_sets
+from atomlink.pairs.positives import by_concept, positives
+from atomlink.pairs.token_sets import token_sets
 from atomlink.pairs.top_jaccard import top_jaccard
 
 _ATOMS_PER_TASK = 500_000
@@ -26,53 +25,38 @@ _NEGATIVES_PER_TASK = 10_000_000
 def build_pairs(
     spark: SparkSession, release: Release, stored: Snapshot, settings: PairSettings, seed: int, recipe: Recipe
 ) -> Manifest:
-    ingested = stored.manifest.counts
+    ingested, edges = stored.manifest.counts, release.companion(stored, EDGES)
     size_shuffles(spark, ingested["atoms"])
-    atoms = read(spark, stored)
-    pools = folds.pools(atoms, settings, seed)
-    if sum(pool.concepts_of_size.sum() for pool in pools) != ingested["concepts"]:
-        raise InputError(f"Two CUIs have the same 64-bit hash under seed={seed}. Choose another seed.")
-    limits.check_positives(atoms, pools, settings)
-    if settings.negatives == "mixed":
-        atoms = _with_parents(atoms, read(spark, release.companion(stored, EDGES)))
+
+    def pair_up(pool: folds.Pool) -> tuple["RDD[table.Pairs]", int]:
+        """One pool's pairs, and about how many they are."""
+        synonyms = positives(pool.select(concepts), settings.max_positives_per_concept, seed)
+        if settings.negatives == "top_jaccard":
+            negatives, count = top_jaccard(pool.select(sets), pool.positives, settings, seed)
+        else:
+            count = min(settings.ratio * pool.positives, pool.atoms**2 // 2)
+            tasks = -(-count // _NEGATIVES_PER_TASK)
+            negatives = mixed(pool.select(sets), edges, settings, seed, tasks)
+        return pool.assign_folds(synonyms.union(negatives), seed), pool.positives + count
+
     with scratch() as keep:
-        sets = token_sets(atoms, seed, keep)
+        sets = token_sets(spark.sparkContext, stored, seed, keep)
+        concepts = by_concept(sets, partitions_for(spark, ingested["atoms"], _ATOMS_PER_TASK))
+        pools = folds.pools(concepts, settings)
+        if sum(pool.concepts for pool in pools) != ingested["concepts"]:
+            raise InputError(f"Two CUIs have the same 64-bit hash under seed={seed}. Choose another seed.")
+        limits.check_positives(read(spark, stored), pools, settings)
         limits.check_negatives(sets, pools, settings)
-        made = [_pair_up(spark, pool, pool.select(sets), settings, seed) for pool in pools if pool.positives]
-        pairs = spark.sparkContext.union([pairs for pairs, _ in made])
-        files = table.shuffled(pairs, sum(count for _, count in made), seed)
+        pairs, expected = zip(*(pair_up(pool) for pool in pools if pool.positives), strict=True)
+        files = table.shuffled(spark.sparkContext.union(list(pairs)), sum(expected), seed)
         counts = table.count(files)
         if "yip_2019aa" in ingested:
             counts["yip_2019aa"] = ingested["yip_2019aa"]
+        notes = _notes(counts, settings)
         manifest = Manifest(
-            recipe=recipe,
-            input_versions={"atoms": stored.version},
-            counts=counts,
-            notes=_notes(counts, settings),
+            recipe=recipe, input_versions={"atoms": stored.version}, counts=counts, notes=notes
         )
         return commit(release, {PAIRS: table.to_frame(spark, files, seed)}, manifest)
-
-
-def _with_parents(atoms: DataFrame, edges: DataFrame) -> DataFrame:
-    parents = edges.groupBy(F.col("child").alias("source_concept")).agg(
-        F.sort_array(F.collect_set(F.xxhash64("parent"))).alias("parents")
-    )
-    return atoms.join(parents, "source_concept", "left")
-
-
-def _pair_up(
-    spark: SparkSession, pool: folds.Pool, sets: "RDD[TokenSets]", settings: PairSettings, seed: int
-) -> tuple["RDD[table.Pairs]", int]:
-    """One pool's pairs, and about how many they are."""
-    synonyms = positives(
-        sets, settings.max_positives_per_concept, seed, partitions_for(spark, pool.atoms, _ATOMS_PER_TASK)
-    )
-    if settings.negatives == "top_jaccard":
-        negatives, count = top_jaccard(sets, pool.positives, settings, seed)
-    else:
-        count = min(settings.ratio * pool.positives, pool.atoms**2 // 2)
-        negatives = mixed(sets, settings, seed, partitions_for(spark, count, _NEGATIVES_PER_TASK))
-    return pool.assign_folds(synonyms.union(negatives), seed), pool.positives + count
 
 
 def _notes(counts: dict[str, Any], settings: PairSettings) -> list[str]:

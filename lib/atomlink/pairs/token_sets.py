@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import RDD
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+from pyspark import RDD, SparkContext
 
 from atomlink.arrays import Array, Ragged, list_lengths
 from atomlink.compiled import kernel
 from atomlink.lake.commits import Keep
+from atomlink.lake.release import Snapshot
 from atomlink.pairs import blocks
+from atomlink.pairs.hashing import text_hashes
 
 _ATOMS_PER_BLOCK = 500_000
 
 
 class TokenSets(NamedTuple):
-    """A block of atoms.
+    """A block of atoms, with hashes for their concepts and sources.
 
     A word that occurs once in the release cannot be shared, so it counts in `size` but is left out
     of `tokens`. Names that differ only in such words then look alike, and are verified as one.
@@ -27,9 +27,9 @@ class TokenSets(NamedTuple):
     atom: Array
     concept: Array
     source: Array
+    source_concept: Array
     size: Array
     tokens: Ragged
-    parents: Ragged
 
 
 class _Packed(NamedTuple):
@@ -40,20 +40,16 @@ class _Packed(NamedTuple):
     counts: Array
 
 
-def concept_key(seed: int) -> Column:
-    return F.xxhash64("cui", F.lit(seed))
-
-
-def token_sets(atoms: DataFrame, seed: int, keep: Keep) -> "RDD[TokenSets]":
-    """From `atom_id`, `cui` and `tokens`, and from `source` and `parents` where the frame has them."""
-    columns = [F.col("atom_id"), concept_key(seed).alias("concept"), F.col("tokens")]
-    if "source" in atoms.columns:
-        columns.append(F.xxhash64("source").alias("source"))
-    if "parents" in atoms.columns:
-        columns.append(F.col("parents"))
-    packed = keep(blocks.from_frame(atoms.select(*columns), _pack, _ATOMS_PER_BLOCK))
+def token_sets(
+    context: SparkContext, atoms: Snapshot, seed: int, keep: Keep, with_sources: bool = True
+) -> "RDD[TokenSets]":
+    """The join alone needs no sources, and then gets zeros for them."""
+    columns = ["atom_id", "cui", "tokens", *(("source", "source_concept") if with_sources else ())]
+    packed = keep(
+        blocks.from_table(context, atoms, columns, lambda table: _pack(table, seed), _ATOMS_PER_BLOCK)
+    )
     counts = packed.map(lambda block: pa.table({"word": block.words, "count": block.counts})).collect()
-    ranked = packed.context.broadcast(_shared_words_rarest_first(counts))
+    ranked = context.broadcast(_shared_words_rarest_first(counts))
     return keep(packed.map(lambda block: _rank(block, ranked.value)))
 
 
@@ -88,28 +84,20 @@ def _jaccards(tokens: Array, offsets: Array, size: Array, left: Array, right: Ar
     return result
 
 
-def _pack(table: pa.Table) -> _Packed:
+def _pack(table: pa.Table, seed: int) -> _Packed:
     encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
     tokens = Ragged.from_lengths(np.asarray(encoded.indices), list_lengths(table["tokens"]))
     zeros = np.zeros(len(table), np.int8)
-    has = table.column_names
-    sets = TokenSets(
-        atom=np.asarray(table["atom_id"], np.int32),
-        concept=np.asarray(table["concept"]).view(np.uint64),
-        source=np.asarray(table["source"]) if "source" in has else zeros,
-        size=zeros,
-        tokens=tokens,
-        parents=Ragged.from_arrow(table["parents"])
-        if "parents" in has
-        else Ragged.from_lengths(zeros[:0], zeros),
+    concept, source, source_concept = (
+        text_hashes(table[name], seed) if name in table.column_names else zeros
+        for name in ("cui", "source", "source_concept")
     )
+    sets = TokenSets(np.asarray(table["atom_id"]), concept, source, source_concept, zeros, tokens)
     return _Packed(sets, encoded.dictionary, np.bincount(tokens.values).astype(np.int32))
 
 
 def _shared_words_rarest_first(counts: list[pa.Table]) -> pa.Array:
-    if not counts:
-        return pa.array([], pa.string())
-    totals = pa.concat_tables(counts).group_by("word").aggregate([("count", "sum")])
+    totals = pa.concat_tables(counts).group_by("word", use_threads=False).aggregate([("count", "sum")])
     shared = totals.filter(pc.field("count_sum") > 1)
     return shared.sort_by([("count_sum", "ascending"), ("word", "ascending")])["word"].combine_chunks()
 

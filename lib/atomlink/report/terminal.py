@@ -35,12 +35,13 @@ def describe_evaluation(figures: _Summary) -> str:
         tested = f"{figures['release']}, fold {figures['fold']} ({novelty})"
     scorers = {figures["model"]: figures} | figures["baselines"]
     by_scorer = [[name, *(_number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
+    confusion = _counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
     by_slice = [_slice_row(name, metrics) for name, metrics in figures["slices"].items()]
     return "\n\n".join(
         [
             f"{tested}: {figures['pairs']:,} pairs, of which {positives:,} are synonyms",
             _table(["", *_COLUMNS.values()], by_scorer),
-            f"At threshold {figures['threshold']:.3f}: {_counts({key: figures[key] for key in ('tp', 'fp', 'fn', 'tn')})}",
+            f"At threshold {figures['threshold']:.3f}: {confusion}",
             _table(["Slice", "Pairs", "F1", "AP", "Best baseline's AP"], by_slice),
         ]
     )
@@ -57,8 +58,8 @@ def describe_checks(report: _Summary) -> str:
 
 def _ingest(summary: _Summary) -> list[str]:
     lines = [
-        f"{summary['atoms']:,} atoms in {summary['concepts']:,} concepts from {len(summary['sources'])} source(s), "
-        f"{summary['edges']:,} edges, as release {summary['release']}"
+        f"{summary['atoms']:,} atoms in {summary['concepts']:,} concepts and {summary['edges']:,} edges, "
+        f"from {len(summary['sources'])} source(s), as release {summary['release']}"
     ]
     for table, rows in summary["rows"].items():
         lines.append(f"{table}: {rows['read']:,} rows read; dropped: {_counts(rows['dropped']) or 'none'}")
@@ -74,8 +75,9 @@ def _pairs(summary: _Summary) -> list[str]:
 def _features(summary: _Summary) -> list[str]:
     total = summary["source_concepts"]
     return [
-        f"{summary['words']:,} words; of {total:,} source concepts, {summary['with_hierarchy'] / total:.0%} have "
-        f"parents or children and {summary['with_group'] / total:.0%} a semantic group"
+        f"{summary['words']:,} words; of {total:,} source concepts, "
+        f"{summary['with_hierarchy'] / total:.0%} have parents or children "
+        f"and {summary['with_group'] / total:.0%} a semantic group"
     ]
 
 

@@ -67,8 +67,8 @@ class TrainJob:
         vectors = release.derived(VECTORS, tables.features)
         if settings.train.ratio > tables.ratio:
             raise InputError(
-                f"train.ratio is {settings.train.ratio}, but the pairs table has only {tables.ratio} negatives "
-                f"for each positive. Run `atomlink pairs --set pairs.ratio={settings.train.ratio}`."
+                f"train.ratio is {settings.train.ratio}, but the pairs table has a ratio of {tables.ratio}. "
+                f"Run `atomlink pairs --set pairs.ratio={settings.train.ratio}`."
             )
         train = settings.train.model_copy(update={"ratio": settings.train.ratio or tables.ratio})
         model = settings.model.model_copy(update={"context": []} if settings.model.name == "lstm" else {})

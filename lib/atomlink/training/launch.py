@@ -25,7 +25,7 @@ def check_workers(workers: int, settings: Settings) -> None:
         raise InputError("horovodrun has already started the workers. Leave out --workers.")
     if (is_rank() or workers > 1 or settings.workers.launcher == "spark") and not find_spec("horovod"):
         raise InputError(
-            "Several workers need Horovod, which is not installed. In atomlink's checkout, `make setup` builds it."
+            "Several workers need Horovod, which is not installed. `make setup` in a checkout builds it."
         )
 
 

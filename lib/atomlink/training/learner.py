@@ -130,7 +130,7 @@ def _adagrad(
             continue
         square = 0.0
         for value in total:
-            square += value * value
+            square += float(value * value)
         if np.isfinite(square):  # Otherwise float16 overflowed, and the step is skipped.
             squares[word] += square / len(total)
             size = np.float32(rate / (np.sqrt(squares[word]) + 1e-6))

@@ -202,7 +202,8 @@ def _split(job: TrainJob, role: str, folds: tuple[int, ...]) -> Split:
     split = Split(job.tables.pairs, folds, job.card.train.ratio)
     if not (split.positives and split.negatives):
         raise InputError(
-            f"The {role} folds of {job.tables.pairs.location} have no {'negatives' if split.positives else 'positives'}. "
+            f"The {role} folds of {job.tables.pairs.location} have no "
+            f"{'negatives' if split.positives else 'positives'}. "
             "The release is too small, or pairs.min_jaccard too high."
         )
     return split

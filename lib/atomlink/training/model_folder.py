@@ -41,7 +41,7 @@ class ModelCard(BaseModel, frozen=True):
     tables: dict[str, TableVersion]
     threshold: float = 0.5
     summary: dict[str, Any] = {}
-    arrays: str = Field("", pattern=r"^[\w.-]*$")
+    arrays: str = Field(default="", pattern=r"^[\w.-]*$")
 
 
 @dataclass(frozen=True)

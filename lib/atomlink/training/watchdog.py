@@ -34,7 +34,7 @@ def watchdog(rank: int, ranks: int, seconds: int) -> Iterator[Heartbeat]:
             faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
             if time.monotonic() - last_beat > seconds:
                 print(
-                    f"Error: worker {rank} made no progress for {seconds} s, so it or another worker is stuck. "
+                    f"Error: worker {rank} made no progress for {seconds} s, so it or another is stuck. "
                     "Run the same command to resume. If steps are just slow, raise workers.timeout_seconds.",
                     file=sys.stderr,
                     flush=True,

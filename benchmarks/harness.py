@@ -1,0 +1,53 @@
+"""What the benchmarks share: arguments, resumable results, and a description of the machine."""
+
+import argparse
+import json
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from atomlink.machine import memory_gigabytes, usable_cores
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawTextHelpFormatter
+    )
+    arguments.add_argument("data", metavar="DATA_DIR", type=Path, help="holds the releases, or releases/")
+    arguments.add_argument("--work", type=Path, help="keep lakes and results here, and resume from them")
+    return arguments
+
+
+def find_release(data: Path, name: str) -> Path:
+    for folder in (data / "releases" / name, data / name):
+        if folder.is_dir():
+            return folder
+    sys.exit(f"There is no release {name} in {data}.")
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return f"{usable_cores()} cores of {model[1] if model else platform.machine()}, {memory_gigabytes()} GiB"
+
+
+class Results:
+    """Measurements by name. Each is saved as it finishes, so that a long benchmark can resume."""
+
+    def __init__(self, work: Path | None, benchmark: str) -> None:
+        self._scratch = None if work else tempfile.TemporaryDirectory(prefix="atomlink-benchmark-")
+        self.work = Path(self._scratch.name) if self._scratch else Path(str(work)).absolute()
+        self.work.mkdir(parents=True, exist_ok=True)
+        self._file = self.work / f"{benchmark}.json"
+        self.values: dict[str, Any] = json.loads(self._file.read_text()) if self._file.exists() else {}
+
+    def measure(self, name: str, measurement: Callable[[], Any]) -> Any:
+        if name not in self.values:
+            self.values[name] = measurement()
+            self._file.write_text(json.dumps(self.values, indent=1))
+        print(f"{name}: {json.dumps(self.values[name])}", flush=True)
+        return self.values[name]

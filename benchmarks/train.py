@@ -1,0 +1,132 @@
+"""Training speed against the paper's set-up, and how it scales.
+
+Every measurement runs in a fresh process, on the same pairs of `disease-2026` and the same cores.
+The last line printed is JSON.
+"""
+
+import json
+import multiprocessing
+import os
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from atomlink import api
+from atomlink.config import Settings, load_settings
+from atomlink.lake.release import Release
+from atomlink.storage import Location
+from atomlink.training.jobs import Job, Tables, TrainJob
+from atomlink.training.launch import launch
+from harness import Results, find_release, hardware, parser
+from train_jobs import Baseline, Ours, StreamAlone
+
+PAIRS = {"lstm": 400_000, "cnn-lstm": 150_000}
+TABLE_7 = {
+    "train.batch_size": 128,
+    "train.learning_rate": 0.001,
+    "train.schedule": "constant",
+    "train.loss": "mse",
+    "train.update_vectors": False,
+}
+# For time to the baseline's F1: a short run, chosen on the validation fold.
+SPRINT = {"train.batch_size": 256, "train.learning_rate": 0.005, "train.vector_learning_rate": 0.1}
+
+
+def in_fresh_process(job: Job, workers: int, settings: Settings, onednn: str = "0") -> dict[str, Any]:
+    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": str(Path(__file__).parent)}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(launch, job, workers, settings).result()
+
+
+class Benchmark:
+    def __init__(self, results: Results, release: Release) -> None:
+        self._results, self._release = results, release
+
+    def against_baseline(self, model: str) -> dict[str, Any]:
+        pairs = PAIRS[model]
+        # The baseline gets whichever of TensorFlow's two sets of CPU kernels suits it better.
+        trials = {
+            flag: self._run(
+                f"{model}, baseline trial, oneDNN {flag}", Baseline, model, 5000, TABLE_7, onednn=flag
+            )
+            for flag in "01"
+        }
+        onednn = max(trials, key=lambda flag: trials[flag]["pairs_per_second"])
+        baseline = self._run(f"{model}, baseline", Baseline, model, pairs, TABLE_7, onednn=onednn)
+        ours = self._run(f"{model}, ours", Ours, model, pairs, TABLE_7)
+        until_f1 = partial(Ours, target_f1=baseline["validation_f1"], validate_every=pairs // 20)
+        sprint = self._run(f"{model}, ours until the baseline's F1", until_f1, model, pairs // 2, SPRINT)
+        reached = sprint["validation_f1"] >= baseline["validation_f1"]
+        return {
+            "speedup": _ratio(ours, baseline),
+            "f1_difference": round(ours["validation_f1"] - baseline["validation_f1"], 4),
+            "sooner": round(baseline["seconds"] / sprint["seconds"], 1) if reached else None,
+        }
+
+    def scaling(self, model: str) -> dict[str, Any]:
+        pairs, frozen = PAIRS[model], TABLE_7 | {"train.batch_size": 1024, "workers.threads": 1}
+        one = self._run(f"{model}, one rank", Ours, model, pairs // 2, frozen)
+        two = self._run(f"{model}, two ranks", Ours, model, pairs, frozen, workers=2)
+        trainable = self._run(
+            f"{model}, trainable vectors", Ours, model, pairs // 2, frozen | {"train.update_vectors": True}
+        )
+        return {"two_ranks": _ratio(two, one), "trainable_cost": _ratio(one, trainable)}
+
+    def stream(self, name: str, model: str, release: Release) -> dict[str, Any]:
+        settings = self._settings(model, {})
+        job = StreamAlone(Tables.current(release), settings.model, 1024)
+        return self._results.measure(name, partial(in_fresh_process, job, 1, settings))
+
+    def _run(
+        self,
+        name: str,
+        make: Callable[[TrainJob, int], Job],
+        model: str,
+        pairs: int,
+        overrides: dict[str, Any],
+        workers: int = 1,
+        onednn: str = "0",
+    ) -> dict[str, Any]:
+        settings = self._settings(model, overrides)
+        job = make(TrainJob.plan(self._release, settings, Location.of(self._results.work / "unsaved")), pairs)
+        return self._results.measure(name, partial(in_fresh_process, job, workers, settings, onednn))
+
+    def _settings(self, model: str, overrides: dict[str, Any]) -> Settings:
+        return load_settings(
+            overrides=overrides | {"model.name": model, "workers.cache_dir": self._results.work / "cache"}
+        )
+
+
+def _ratio(faster: dict[str, Any], slower: dict[str, Any]) -> float:
+    return round(faster["pairs_per_second"] / slower["pairs_per_second"], 2)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--large", metavar="LAKE/RELEASE", help="also stream this release's pairs")
+    options = arguments.parse_args()
+    results = Results(options.work, "train")
+    lake = results.work / "default"
+    api.ingest(find_release(options.data, "disease-2026"), lake=lake)
+    for stage in (api.pairs, api.features, api.vectors):
+        stage(lake=lake)
+    release = Release(Location.of(lake / "disease-2026"))
+    benchmark = Benchmark(results, release)
+    models = {
+        model: benchmark.against_baseline(model)
+        | benchmark.scaling(model)
+        | {"stream": benchmark.stream(f"{model}, stream alone", model, release)}
+        for model in PAIRS
+    }
+    summary = {"speedup": models["lstm"]["speedup"], "speedup_cnn_lstm": models["cnn-lstm"]["speedup"]}
+    if options.large:
+        summary["large_stream"] = benchmark.stream(
+            "large stream", "cnn-lstm", Release(Location.of(options.large))
+        )
+    print(json.dumps(summary | {"hardware": hardware(), "models": models}))
+
+
+if __name__ == "__main__":
+    main()

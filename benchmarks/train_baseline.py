@@ -1,0 +1,51 @@
+"""Yip's set-up as published: stock Keras layers and `fit`, inputs padded to 30 and 60, all in memory."""
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from atomlink.arrays import Array, Ragged, ranks_within
+from atomlink.models.inputs import Features
+
+WIDTHS = {"name": 30, "bag": 60}
+
+
+def padded(features: Features) -> list[Array]:
+    """A matrix of word ids for each part of an atom, with 0 as padding."""
+    matrices = []
+    for part, (words, start, length) in features.items():
+        matrix = np.zeros((len(start), WIDTHS.get(part, length.max())), np.int32)
+        matrix[np.repeat(np.arange(len(start)), length), ranks_within(length)] = (
+            Ragged.gather(words, start, length).values + 1
+        )
+        matrices.append(matrix)
+    return matrices
+
+
+def build(features: Features, vectors: Array) -> tuple[keras.Model, keras.Model]:
+    """The Siamese model, compiled as in Table 7, and its encoder."""
+    table = np.vstack([np.zeros_like(vectors[:1]), vectors])
+    embed = layers.Embedding(*table.shape, weights=table, trainable=False)
+    inputs = [keras.Input(matrix.shape[1:], dtype="int32") for matrix in padded(features)]
+    if len(inputs) == 1:
+        encoded = layers.LSTM(50)(embed(inputs[0]), mask=ops.not_equal(inputs[0], 0))
+    else:
+        means = []
+        for part, words in zip(features, inputs, strict=True):
+            sequence, mask = embed(words), ops.not_equal(words, 0)
+            if part == "bag":
+                sequence = layers.Conv1D(100, 5, padding="same")(sequence)
+                sequence = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(sequence, mask=mask))
+            states = layers.LSTM(50, return_sequences=True)(sequence, mask=mask)
+            weights = ops.cast(mask, "float32")[..., None]
+            means.append(ops.sum(states * weights, 1) / ops.maximum(ops.sum(weights, 1), 1))
+        encoded = layers.Dense(50, activation="relu")(
+            layers.Dense(128, activation="relu")(layers.Concatenate()(means))
+        )
+    encoder = keras.Model(inputs, encoded)
+    left, right = ([keras.Input(part.shape[1:], dtype="int32") for part in inputs] for _ in range(2))
+    model = keras.Model(
+        left + right, ops.exp(-ops.sum(ops.abs(encoder(left) - encoder(right)), 1, keepdims=True))
+    )
+    model.compile(keras.optimizers.Adam(0.001), "mse")
+    return model, encoder

@@ -1,0 +1,121 @@
+"""The training benchmark's measurements, as jobs for atomlink's own launchers."""
+
+import time
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import psutil
+
+from atomlink.config import FOLDS, ModelSettings, WorkerSettings
+from atomlink.evaluation.metrics import Tally
+from atomlink.machine import cache_folder
+from atomlink.training.feed import feed
+from atomlink.training.jobs import Tables, TrainJob
+from atomlink.training.staging import NodeCache
+from atomlink.training.stream import Folds, Split
+
+if TYPE_CHECKING:
+    from atomlink.training.ranks import Ranks
+
+WARM_UP_STEPS = 5  # They build the graph, and are timed for neither side.
+
+
+@dataclass
+class Ours:
+    """Train on the first `pairs` pairs, or until validation reaches `target_f1`."""
+
+    job: TrainJob
+    pairs: int
+    target_f1: float | None = None
+    validate_every: int = 0
+
+    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
+        from atomlink.training.loop import Run, rate_at
+
+        run, settings = Run(self.job, ranks, workers), self.job.card.train
+        step_pairs = settings.batch_size * ranks.size
+        steps = self.pairs // step_pairs
+        batches = feed(run.training.shuffled(0, 0), run.features, settings.batch_size, ranks.rank, ranks.size)
+        seconds, started = 0.0, time.perf_counter()
+        for step, batch in enumerate(islice(batches, steps), 1):
+            run.learner.step(batch, rate_at((step - 0.5) / steps, settings))
+            seconds += (time.perf_counter() - started) * (step > WARM_UP_STEPS)
+            is_due = self.target_f1 and step % (self.validate_every // step_pairs) == 0
+            if is_due and run.validate()["f1"] >= self.target_f1:
+                break
+            started = time.perf_counter()
+        return _result(step, step_pairs, seconds, run.validate()["f1"])
+
+
+@dataclass
+class Baseline:
+    """The same pairs in the same order, from the same word vectors."""
+
+    job: TrainJob
+    pairs: int
+
+    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
+        import keras
+
+        import train_baseline
+
+        cache, settings = NodeCache(cache_folder(workers.cache_dir)), self.job.card.train
+        features = cache.features(self.job.tables.features, self.job.card.model)
+        keras.utils.set_random_seed(0)
+        model, encoder = train_baseline.build(features, cache.vectors(self.job.vectors))
+        matrices, folds = train_baseline.padded(features), Folds.of(settings)
+        steps = self.pairs // settings.batch_size
+        training = Split(self.job.tables.pairs, folds.train, settings.ratio)
+        left, right, labels = np.concatenate(list(training.shuffled(0, 0)))[: steps * settings.batch_size].T
+        ends: list[float] = []
+        model.fit(
+            [matrix[side] for side in (left, right) for matrix in matrices],
+            labels.astype(np.float32),
+            batch_size=settings.batch_size,
+            shuffle=False,
+            verbose=0,
+            callbacks=keras.callbacks.LambdaCallback(
+                on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+            ),
+        )
+        tally = Tally()
+        for pairs in Split(self.job.tables.pairs, folds.validation, settings.ratio).share(0, 1):
+            atoms, places = np.unique([pairs.left, pairs.right], return_inverse=True)
+            encoded = encoder.predict([matrix[atoms] for matrix in matrices], batch_size=1024, verbose=0)
+            a, b = encoded[places.reshape(2, -1)]
+            tally += Tally.of(np.exp(-np.abs(a - b).sum(1)), pairs.label)
+        f1 = tally.metrics(tally.best_threshold())["f1"]
+        return _result(steps, settings.batch_size, ends[-1] - ends[WARM_UP_STEPS - 1], f1)
+
+
+@dataclass
+class StreamAlone:
+    """Read, shuffle and pack one epoch over all folds, with no model behind it."""
+
+    tables: Tables
+    model: ModelSettings
+    batch_size: int
+
+    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
+        features = NodeCache(cache_folder(workers.cache_dir)).features(self.tables.features, self.model)
+        split = Split(self.tables.pairs, range(FOLDS), self.tables.ratio)
+        next(feed(split.shuffled(0, 0), features, self.batch_size, 0, 1))  # Load the compiled kernel.
+        process, private, pairs, started = psutil.Process(), 0, 0, time.perf_counter()
+        for step, batch in enumerate(feed(split.shuffled(0, 1), features, self.batch_size, 0, 1)):
+            pairs += batch.pairs
+            if step % 100 == 0:
+                memory = process.memory_info()
+                private = max(private, memory.rss - memory.shared)  # Mapped files count as shared.
+        speed = round(pairs / (time.perf_counter() - started))
+        return {"pairs": pairs, "pairs_per_second": speed, "private_gb": round(private / 1e9, 2)}
+
+
+def _result(steps: int, step_pairs: int, seconds: float, f1: float) -> dict[str, Any]:
+    return {
+        "pairs": steps * step_pairs,
+        "seconds": round(seconds, 2),
+        "pairs_per_second": round((steps - WARM_UP_STEPS) * step_pairs / seconds),
+        "validation_f1": round(f1, 4),
+    }

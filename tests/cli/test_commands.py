@@ -1,0 +1,145 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from atomlink.cli import main
+from releases import command, run_command
+
+ROOT = Path(__file__).parents[2]
+
+
+def imported_by(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *command(*arguments)[1:]], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr[-500:]
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_needs_neither_spark_nor_tensorflow():
+    assert not {"pyspark", "tensorflow"} & imported_by("--help")
+
+
+def test_data_stages_need_no_tensorflow_and_training_no_spark():
+    for modules, banned in (
+        ("api ingest.stage pairs.stage features.stage features.vectors", "tensorflow"),
+        ("api training.loop training.assessment training.local_launcher", "pyspark"),
+    ):
+        imports = "; ".join(f"import atomlink.{module}" for module in modules.split())
+        subprocess.run(
+            [sys.executable, "-c", f"{imports}; import sys; assert {banned!r} not in sys.modules"], check=True
+        )
+
+
+def test_a_second_run_does_no_work_and_prints_one_json_object(lake, small_release, quick, capfd):
+    main_with(0, *command("run", small_release, "--lake", lake, "--json", settings=quick)[3:])
+    results = json.loads(capfd.readouterr().out)
+    assert [results[stage]["skipped"] for stage in ("ingest", "pairs", "features", "vectors", "train")] == [
+        True
+    ] * 5
+    keys = (
+        "tp fp fn tn accuracy precision recall f1 specificity false_positive_rate average_precision threshold"
+    )
+    for figures in (
+        results["evaluate"],
+        results["evaluate"]["baselines"]["low_jaccard"],
+        results["evaluate"]["slices"]["cross_source"],
+    ):
+        assert set(keys.split()) <= set(figures)
+
+
+def test_evaluate_ends_in_a_table(model_dir, small_run, quick, capfd):
+    main_with(0, *command("evaluate", model_dir, settings=quick)[3:])
+    (line,) = (line for line in capfd.readouterr().out.splitlines() if line.startswith("cnn-lstm"))
+    assert line.endswith(f"{small_run[1]['evaluate']['average_precision']:.3f}")
+
+
+def test_score_prints_a_row_for_each_row_in_any_locale(model_dir, tmp_path):
+    (tmp_path / "pairs.csv").write_text(
+        "left,right\n\u03c1-crystallin,\u03c1-crystallin\n<b>x</b>,[red]\n", "utf-8"
+    )
+    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    header, same, other = run_command(
+        "score", model_dir, tmp_path / "pairs.csv", env=plain
+    ).stdout.splitlines()
+    assert (header, same) == ("left\tright\tscore", "\u03c1-crystallin\t\u03c1-crystallin\t1.000000")
+    assert other.startswith("<b>x</b>\t[red]\t0.")
+
+
+def main_with(status, *arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    assert ended.value.code == status
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ingest", "nowhere"], "nowhere: no such file or folder"),
+        (["pairs"], "holds no release"),
+        (["pairs", "--set", "pairs.ration=3"], "Did you mean pairs.ratio?"),
+        (["pairs", "--set", "pairs.ratio"], "expected KEY=VALUE"),
+        (["run", "--config", "papers"], "papers is neither a preset"),
+        (["run", "--release", "../up"], "cannot name a release"),
+        (["run", "--workers", "0"], "must be at least 1"),
+        (["run", "--set", "vectors.path=absent.bin"], "vectors.path: there is no file"),
+        (["train", "--model", "bert"], "'lstm' or 'cnn-lstm'"),
+        (["evaluate", "."], "is not a model folder"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(tmp_path, monkeypatch, capfd, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    main_with(2, *arguments)
+    (line,) = capfd.readouterr().err.splitlines()
+    assert message in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_bad_row_shows_no_stack_trace_from_spark(tmp_path):
+    (tmp_path / "MRCONSO.RRF").write_text("C1|ENG|\n")
+    done = run_command("ingest", tmp_path, "--lake", tmp_path / "lake")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "MRCONSO.RRF, line 1: 2 fields, expected 18" in done.stderr
+    assert len(done.stderr.splitlines()) < 8
+
+
+def test_several_releases_are_listed(own_lake, capfd):
+    shutil.copytree(own_lake / "small", own_lake / "other")
+    main_with(2, "pairs", "--lake", own_lake)
+    assert "Choose with --release: other, small." in capfd.readouterr().err
+
+
+def test_doctor_stores_jars_that_spark_then_uses(small_release, tmp_path):
+    report = json.loads(run_command("doctor", "--store-jars", tmp_path / "jars", "--json").stdout)
+    assert [check["name"] for check in report["checks"] if check["ok"]][:3] == [
+        "Java",
+        "Delta jars",
+        "Horovod",
+    ]
+    program = f"""
+from atomlink.config import SparkSettings
+from atomlink.lake.session import open_spark
+own = {{"spark.jars.packages": "io.delta:delta-storage:4.4.1", "spark.sql.shuffle.partitions": "3"}}
+spark = open_spark(SparkSettings(jars_dir={str(tmp_path / "jars")!r}, conf=own))
+assert all(spark.conf.get(key) == value for key, value in own.items())
+spark.range(1).write.format("delta").save({str(tmp_path / "table")!r})
+"""
+    subprocess.run(
+        [sys.executable, "-c", program],
+        check=True,
+        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")},
+    )
+    assert not (tmp_path / "cache/atomlink").exists()
+
+
+def test_make_names_a_missing_prerequisite(tmp_path):
+    done = subprocess.run(
+        ["make", "-C", ROOT, "prerequisites", f"JAVA_HOME={tmp_path}"], capture_output=True, text=True
+    )
+    assert done.returncode != 0
+    assert "Missing: Java 17" in done.stderr

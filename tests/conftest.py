@@ -1,0 +1,62 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+import atomlink.training  # noqa: F401  Sets TensorFlow's environment before any test imports it.
+from atomlink import api
+from atomlink.config import SparkSettings
+from atomlink.lake.session import open_spark
+from releases import invented_diseases, write_release
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+# Workers unpickle the jobs that tests define.
+os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+
+
+@pytest.fixture(scope="session")
+def spark():
+    return open_spark(SparkSettings(master="local[2]", driver_memory="2g"))
+
+
+@pytest.fixture(scope="session")
+def quick(tmp_path_factory):
+    """Settings for a model that trains in seconds."""
+    return {
+        "vectors.dimensions": 16,
+        "pairs.ratio": 3,
+        "train.epochs": 2,
+        "train.batch_size": 64,
+        "workers.threads": 1,
+        "workers.cache_dir": tmp_path_factory.mktemp("cache"),
+    }
+
+
+@pytest.fixture(scope="session")
+def small_release(tmp_path_factory):
+    return write_release(tmp_path_factory.mktemp("input") / "small", *invented_diseases())
+
+
+@pytest.fixture(scope="session")
+def small_run(spark, small_release, quick, tmp_path_factory):
+    lake = tmp_path_factory.mktemp("a lake [é] 100%")
+    return lake, api.run(small_release, lake=lake, settings=quick)
+
+
+@pytest.fixture(scope="session")
+def lake(small_run):
+    """Every table of the synthetic release `small`, and a cnn-lstm. Tests must leave it as it is."""
+    return small_run[0]
+
+
+@pytest.fixture
+def own_lake(lake, tmp_path):
+    return shutil.copytree(lake, tmp_path / "lake")
+
+
+@pytest.fixture(scope="session")
+def model_dir(lake):
+    return lake / "small" / "models" / "cnn-lstm"

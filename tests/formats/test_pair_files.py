@@ -1,0 +1,81 @@
+import csv
+import gzip
+import io
+
+import pytest
+
+from atomlink.errors import InputError
+from atomlink.formats.pair_files import read_pairs
+from atomlink.storage import Location
+
+ROWS = [("Sjögren syndrome", "sicca, primary", 1), ('ear "bone"', "NA", 0), ("a;b", "x|y", 1)]
+
+
+def saved(separator="\t", header=("left", "right", "label"), labels=("0", "1"), **dialect):
+    text = io.StringIO()
+    rows = [(left, right, labels[label]) for left, right, label in ROWS]
+    csv.writer(text, delimiter=separator, **dialect).writerows([header, *rows] if header else rows)
+    return text.getvalue()
+
+
+def read(tmp_path, content, labelled=True):
+    (tmp_path / "pairs").write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_pairs(Location.of(tmp_path / "pairs"), labelled)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            saved(separator, header)
+            for separator in "\t,;|"
+            for header in (None, ("Left ", "RIGHT", "Label"))
+        ),
+        saved(",", quoting=csv.QUOTE_ALL),
+        saved(labels=("No", "YES")),
+        saved(header=("Term 1", "Term 2", "label")),
+        saved(lineterminator="\r"),
+        "My pairs\n\n" + saved(",") + ",,\n\n",
+        "sep=;\r\n" + saved(";"),
+        saved().encode("utf-16"),
+        saved().encode("cp1252"),
+        gzip.compress(saved().encode("utf-8-sig")),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, content):
+    pairs = read(tmp_path, content)
+    assert [
+        (a.text, b.text, c) for a, b, c in zip(pairs.left, pairs.right, pairs.labels, strict=True)
+    ] == ROWS
+
+
+def test_stray_quote_marks_swallow_no_row(tmp_path):
+    pairs = read(tmp_path, '"floppy\tinfant\nb\tc\ndisk 5"\td\n', labelled=False)
+    assert [term.text for term in pairs.left] == ['"floppy', "b", 'disk 5"']
+
+
+def test_context_columns(tmp_path):
+    pairs = read(tmp_path, "id,right,left,left_synonyms\n7,b,a,c|d e\n", labelled=False)
+    assert pairs.has_context
+    assert (pairs.left[0].text, pairs.left[0].context[0], pairs.right[0].context[0]) == (
+        "a",
+        ("c", "d e"),
+        (),
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "labelled", "message"),
+    [
+        ("", False, "is empty"),
+        ("left,right\na,b\n", True, "no label column"),
+        ("left,right,label\na,b,1\na,b,maybe\n", True, "line 3: the label is 'maybe'"),
+        ("left,right\na,b\na,b,c\n", False, "line 3: 3 fields"),
+        ("a\tb\nc\td\ne\n", False, "line 3: 1 field"),
+        ("a,b\ntumor, benign,c\n", False, "line 2: the label is 'c'"),
+        (b"PK\x03\x04", False, "workbook"),
+    ],
+)
+def test_bad_files(tmp_path, content, labelled, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, content, labelled)

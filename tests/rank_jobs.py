@@ -1,0 +1,67 @@
+"""Real training jobs with a probe or an accident added. Workers import this module."""
+
+import os
+import signal
+import time
+from dataclasses import dataclass, replace
+
+from atomlink.config import load_settings
+from atomlink.storage import Location
+from atomlink.training.jobs import TrainJob
+from releases import release_in
+
+
+def plan(lake, out, settings):
+    chosen = load_settings(overrides=settings)
+    return TrainJob.plan(release_in(lake), chosen, Location.of(out)), chosen
+
+
+@dataclass
+class FinalStates:
+    """Train each job, and return every rank's weights."""
+
+    jobs: list
+
+    def run(self, ranks, workers):
+        from atomlink.training.loop import Run
+
+        states = []
+        for job in self.jobs:
+            run = Run(job, ranks, workers)
+            run.finish()
+            states.append(ranks.gather(run.learner.encoder.export() | {"vectors": run.learner.vectors}))
+        return states
+
+
+@dataclass
+class Accident:
+    """Something happens to the last rank, just before a step."""
+
+    job: TrainJob
+    what: str
+    step: int
+
+    def run(self, ranks, workers):
+        from atomlink.training.loop import Run
+
+        run = Run(self.job, ranks, workers)
+        real_step, calls = run.learner.step, iter(range(1, 10**6))
+
+        def step(batch, *arguments):
+            if next(calls) == self.step and ranks.rank == ranks.size - 1:
+                batch = self.happen(run.learner, batch)
+            return real_step(batch, *arguments)
+
+        run.learner.step = step
+        return run.finish()
+
+    def happen(self, learner, batch):
+        if self.what == "stuck":
+            time.sleep(3600)
+        elif self.what == "nan":
+            return replace(batch, labels=batch.labels * float("nan"))
+        elif self.what == "collapse":
+            learner.encoder.load({name: weight * 0 for name, weight in learner.encoder.export().items()})
+        else:
+            os.kill(os.getpid(), signal.Signals[self.what])
+        return batch

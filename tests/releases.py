@@ -1,0 +1,86 @@
+"""Small synthetic releases, and ways to look into a lake."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from deltalake import DeltaTable
+
+import atomlink
+from atomlink.lake.release import Release, Snapshot
+from atomlink.storage import Location
+
+SAMPLE = Path(atomlink.__file__).with_name("sample")
+
+
+def atom(
+    aui, cui, text, source="S", code=None, *, scui=None, sdui="", tty="PT", language="ENG", suppress="N"
+):
+    code = aui if code is None else code
+    scui = code if scui is None else scui
+    return f"{cui}|{language}|P|L1|PF|S1|Y|{aui}||{scui}|{sdui}|{source}|{tty}|{code}|{text}|0|{suppress}||"
+
+
+def link(first, second, rel="PAR", source="S", *, stype="SCUI", rela="", suppress="N"):
+    return f"C|{first}|{stype}|{rel}|C|{second}|{stype}|{rela}|||{source}|{source}|||{suppress}||"
+
+
+def write_release(folder, atoms, links=()):
+    (folder / "META").mkdir(parents=True, exist_ok=True)
+    for table, rows in (("MRCONSO", atoms), ("MRREL", links)):
+        if rows:
+            (folder / "META" / f"{table}.RRF").write_text("".join(f"{row}\n" for row in rows), "utf-8")
+    return folder
+
+
+def invented_diseases(concepts=400):
+    """Three sources name each concept by an organ and a condition, each in its own words."""
+    rng = random.Random(0)
+    organs = [(f"organ{i}", f"viscus{i}") for i in range(25)]
+    conditions = [(f"illness{i}", f"malady{i}") for i in range(20)]
+    atoms, links = [], []
+    for source in "ABC":
+        atoms += [
+            atom(f"{source}o{i}", f"O{i}", f"{names[0]} disorder", source) for i, names in enumerate(organs)
+        ]
+    for number, cell in enumerate(rng.sample(range(500), concepts)):
+        organ, condition = divmod(cell, 20)
+        for source in rng.sample("ABC", rng.randint(1, 3)):
+            code = f"{source}{number}"
+            for name in range(rng.randint(1, 2)):
+                words = [rng.choice(organs[organ]), rng.choice(conditions[condition])]
+                text = " of the ".join(words[::-1]) if rng.random() < 0.3 else " ".join(words)
+                atoms.append(
+                    atom(f"{code}-{name}", f"C{number}", text, source, code, tty="SY" if name else "PT")
+                )
+            links.append(link(f"{code}-0", f"{source}o{organ}", source=source))
+    return atoms, links
+
+
+def rows(lake, release, table):
+    """A table's current rows, as any Delta reader sees them."""
+    return DeltaTable(str(Path(lake, release, table))).to_pyarrow_table().to_pylist()
+
+
+def release_in(lake, name="small"):
+    return Release(Location.of(Path(lake, name)))
+
+
+def loose_snapshot(folder, table, parts, row_group_size=None):
+    """A snapshot of Parquet files that belong to no Delta table, one file for each part."""
+    folder.mkdir(exist_ok=True)
+    files = [folder / f"part-{index:03}.parquet" for index in range(len(parts))]
+    for file, part in zip(files, parts, strict=True):
+        pq.write_table(part, file, row_group_size=row_group_size)
+    return Snapshot(table, Location.of(folder), 0, tuple(map(Location.of, files)), None)
+
+
+def command(*arguments, settings=None):
+    assignments = [part for key, value in (settings or {}).items() for part in ("--set", f"{key}={value}")]
+    return [sys.executable, "-m", "atomlink", *map(str, arguments), *assignments]
+
+
+def run_command(*arguments, **options):
+    return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=300, **options)
