@@ -51,7 +51,7 @@ class Ours:
 
 @dataclass
 class Baseline:
-    """The same pairs in the same order, from the same word vectors."""
+    """The same pairs in the same order, from the same word vectors and initial weights."""
 
     job: TrainJob
     pairs: int
@@ -60,11 +60,14 @@ class Baseline:
         import keras
 
         import train_baseline
+        from atomlink.models.siamese import build_encoder
 
         cache, settings = NodeCache(cache_folder(workers.cache_dir)), self.job.card.train
         features = cache.features(self.job.tables.features, self.job.card.model)
-        keras.utils.set_random_seed(0)
-        model, encoder = train_baseline.build(features, cache.vectors(self.job.vectors))
+        vectors = cache.vectors(self.job.vectors)
+        keras.utils.set_random_seed(self.job.card.seed)
+        weights = build_encoder(self.job.card.model, vectors.shape[1]).export()
+        model, encoder = train_baseline.build(features, vectors, weights)
         matrices, folds = train_baseline.padded(features), Folds.of(settings)
         steps = self.pairs // settings.batch_size
         training = Split(self.job.tables.pairs, folds.train, settings.ratio)

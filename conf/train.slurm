@@ -22,13 +22,15 @@ python=$PWD/.venv/bin/python
 # Horovod puts the whole environment on ssh's command line, so start from a clean one.
 env -i HOME="$HOME" PATH="$PATH" LD_LIBRARY_PATH="${LD_LIBRARY_PATH:-}" \
     .venv/bin/horovodrun --gloo -np $((SLURM_JOB_NUM_NODES * per_node)) -H "$hosts" \
-    "$python" "$PWD/jobs/train.py" --lake "$lake" --set "workers.cache_dir=/tmp/atomlink-$USER" "$@" &
+    "$python" -X "job=$SLURM_JOB_ID" "$PWD/jobs/train.py" --lake "$lake" \
+    --set "workers.cache_dir=/tmp/atomlink-$USER" "$@" &
 launcher=$!
 
 # Three minutes before the limit, ask this node's ranks to stop. They tell the others, and rank 0 saves.
 # The signal goes to the ranks and not to horovodrun, which would give them only five seconds.
+# Python ignores -X job=, which only tells this job's ranks from those of your other jobs.
 out_of_time() {
-    pkill -TERM -u "$USER" -f "^$python $PWD/jobs/train.py --lake $lake "
+    pkill -TERM -u "$USER" -f "^[^ ]*python -X job=$SLURM_JOB_ID "
     wait "$launcher" || scontrol requeue "$SLURM_JOB_ID"
     exit
 }

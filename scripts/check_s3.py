@@ -67,9 +67,7 @@ def check(folder: Path) -> None:
     )
     if results["train"]["workers"] != 2 or precision < 2 * chance or alike <= unlike:
         sys.exit(f"The model did not learn on two workers: {results['train']}, average precision {precision}")
-    print(
-        f"Passed: {results['train']['path']}, trained on executors, has average precision {precision:.3f}"
-    )
+    print(f"Passed: {results['train']['path']}, trained on executors, has average precision {precision:.3f}")
 
 
 def upload_sample(endpoint: str) -> None:

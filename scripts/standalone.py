@@ -168,7 +168,7 @@ if __name__ == "__main__":
         python = cluster.environment["PYSPARK_PYTHON"]
         print(
             f"PYSPARK_PYTHON={python} spark-submit --master {cluster.master} "
-            f"--py-files {cluster.wheel} jobs/run.py",
+            f"--py-files {cluster.wheel} jobs/run.py lib/atomlink/sample",
             flush=True,
         )
         signal.signal(signal.SIGTERM, signal.default_int_handler)

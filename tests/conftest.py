@@ -15,6 +15,8 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 # Workers unpickle the jobs that tests define.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+# Test JVMs are short-lived, so the optimising compiler would only take cores from them.
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +44,7 @@ def small_release(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_run(spark, small_release, quick, tmp_path_factory):
-    lake = tmp_path_factory.mktemp("a lake [é] 100%")
+    lake = tmp_path_factory.mktemp("a lake (é)")
     return lake, api.run(small_release, lake=lake, settings=quick)
 
 

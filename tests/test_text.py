@@ -20,6 +20,8 @@ def test_paper_tokens_keep_only_hyphens():
         ("CD4+CD8-", ["cd4+", "cd8-"]),
         ("1.5 mg/ml.", ["1.5", "mg", "ml"]),
         ("(-)-camphor", ["-", "camphor"]),
+        ("HER2- tumor, pre- or post-op", ["her2-", "tumor", "pre", "or", "post", "op"]),
+        ("age \u2265 5", ["age", "\u2265", "5"]),
         ("age < 5", ["age", "<", "5"]),
         ("\u03c1-crystallin", ["\u03c1", "crystallin"]),
     ],

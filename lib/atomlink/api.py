@@ -22,6 +22,7 @@ from atomlink.errors import AtomlinkError, InputError
 from atomlink.formats.pair_files import PairFile, read_pairs
 from atomlink.ingest.inputs import ReleaseFiles
 from atomlink.lake.release import Release
+from atomlink.lake.schemas import ATOMS
 from atomlink.report.terminal import describe_stage
 from atomlink.storage import Location
 from atomlink.training.jobs import EvaluateJob
@@ -167,7 +168,8 @@ def evaluate(
             EvaluateJob(folder, file), workers, chosen
         )
     if lake is None:
-        lake = folder.parent.parent.parent.uri if folder.parent.name == "models" else "lake"
+        home = folder.parent.parent
+        lake = home.parent.uri if (home / ATOMS.name).is_folder() else "lake"
     place = _locate(lake, chosen)
     own = card.release if (place / card.release).is_folder() else None
     return pipeline.evaluate(folder, Release.existing(place, release or own), workers, chosen)

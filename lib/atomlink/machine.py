@@ -1,6 +1,8 @@
 """What this machine offers."""
 
+import ctypes
 import os
+import platform
 import sys
 from pathlib import Path
 
@@ -11,6 +13,14 @@ def usable_cores() -> int:
 
 def memory_gigabytes() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's tensors back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, megabytes << 20)
 
 
 def cache_folder(chosen: str = "") -> Path:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from atomlink.config import Settings
@@ -14,7 +14,7 @@ from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, Table
 from atomlink.storage import Location
 from atomlink.training.jobs import EvaluateJob, Tables, TrainJob
-from atomlink.training.launch import check_workers, launch
+from atomlink.training.launch import check_workers, is_first_rank, launch
 from atomlink.training.model_folder import find_card, read_card
 
 if TYPE_CHECKING:
@@ -99,7 +99,11 @@ def train(release: Release, out: Location | None, workers: int, settings: Settin
         raise InputError(f"--out: {job.out} is a file, not a folder.")
     card = find_card(job.out)
     is_current = card is not None and card.fingerprint == job.card.fingerprint
-    summary = card.summary if card and is_current else launch(job, workers, settings)
+    if card and is_current:
+        summary = card.summary
+    else:
+        with job.out.locked("train") if is_first_rank() else nullcontext():
+            summary = launch(job, workers, settings)
     return (
         _summary("train", release, is_current, started)
         | {"model": settings.model.name, "path": str(job.out)}
@@ -142,11 +146,12 @@ def _unless_current(
 ) -> Summary:
     started = time.monotonic()
     stored = release.find(table)
-    is_current = stored is not None and stored.fingerprint == recipe.fingerprint
+    is_current = stored is not None and stored.fingerprint == recipe.fingerprint and release.is_intact(stored)
     if stored and is_current:
         manifest = stored.manifest
     else:
-        with release.writing(recipe.stage):
+        # The lock only saves work. What keeps concurrent runs apart is that manifests pin versions.
+        with release.location.locked(recipe.stage):
             manifest = build(recipe)
     for note in manifest.notes:
         warn(note)

@@ -1,5 +1,6 @@
 """Files at a local path or a URI, without a JVM."""
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
@@ -126,6 +127,23 @@ class Location:
                 system.delete_file(draft)
             raise
 
+    @contextmanager
+    def locked(self, stage: str) -> Iterator[None]:
+        """Refuse a second writer to this folder at once, where the file system has locks."""
+        if not self.is_local:
+            yield
+            return
+        path = Path(self.uri, f".{stage}.lock")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = path.open("w")
+        except OSError as error:
+            raise InputError(f"{self} cannot be written: {error.strerror}.") from None
+        with lock:
+            if not try_lock(lock):
+                raise InputError(f"Another `{stage}` is writing {self}. Wait for it to end.")
+            yield
+
     def write(self, data: bytes) -> None:
         with self.replacing() as stream:
             stream.write(data)
@@ -140,6 +158,17 @@ class Location:
             system.delete_dir(path)
         elif self.is_file():
             system.delete_file(path)
+
+
+def try_lock(file: IO[str]) -> bool:
+    """Whether no other process holds the file. The lock ends with the process, however that ends."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # Some cluster file systems have no locks.
+    return True
 
 
 @cache

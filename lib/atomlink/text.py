@@ -15,9 +15,9 @@ _POSSESSIVE = re.compile(r"(?<=\w)'s\b")
 _WORD = re.compile(
     r"""
     [^\W_]+ (?: (?<=\d) \. (?=\d) [^\W_]+ )*    # letters and digits, with decimal points
-    (?: \++ (?![^\W_]) | \+ (?=[^\W\d_]) | -(?=[,;)/]|$) )?    # a sign: CD4+, CD4+CD8-
+    (?: \++ (?![^\W_]) | \+ (?=[^\W\d_]) | -(?=[,;)/]|$) | (?<=\d)-(?=\s) )?    # a sign: CD4+, CD4+CD8-
     | (?<=\() [+-] (?=\))    # a rotation or charge on its own: (+)-camphor
-    | [<>%]
+    | [<>]=? | [%\u2264\u2265]
     """,
     re.VERBOSE,
 )

@@ -86,6 +86,7 @@ def main_with(status, *arguments):
         (["pairs", "--set", "pairs.ratio"], "expected KEY=VALUE"),
         (["run", "--config", "papers"], "papers is neither a preset"),
         (["run", "--release", "../up"], "cannot name a release"),
+        (["run", "--lake", "lake#1"], "cannot have # in their path"),
         (["run", "--workers", "0"], "must be at least 1"),
         (["run", "--set", "vectors.path=absent.bin"], "vectors.path: there is no file"),
         (["train", "--model", "bert"], "'lstm' or 'cnn-lstm'"),

@@ -49,9 +49,19 @@ def test_files_as_people_save_them(tmp_path, content):
     ] == ROWS
 
 
-def test_stray_quote_marks_swallow_no_row(tmp_path):
-    pairs = read(tmp_path, '"floppy\tinfant\nb\tc\ndisk 5"\td\n', labelled=False)
-    assert [term.text for term in pairs.left] == ['"floppy', "b", 'disk 5"']
+@pytest.mark.parametrize(
+    ("content", "lefts"),
+    [
+        ('"floppy\tinfant\nb\tc\ndisk 5"\td\n', ['"floppy', "b", 'disk 5"']),
+        ('"floppy,a,1\nx,y,1\nsize 5",b,0\n', ['"floppy', "x", 'size 5"']),
+        ('foo\t"floppy\nbar\tdisk 5"\n', ["foo", "bar"]),
+        ('"Pain;abdominal",abdominal pain\n', ["Pain;abdominal"]),
+        ('"two\nlines",b\nc,d\n', ["two\nlines", "c"]),
+        ("a\tb\nLeft\tRight\nc\td\n", ["a", "Left", "c"]),
+    ],
+)
+def test_no_row_is_swallowed_or_misread(tmp_path, content, lefts):
+    assert [term.text for term in read(tmp_path, content, labelled=False).left] == lefts
 
 
 def test_context_columns(tmp_path):

@@ -70,7 +70,7 @@ def test_a_full_disk_leaves_the_previous_version(lake, tmp_path):
 
 def test_a_second_writer_is_refused_where_there_are_locks(own_lake):
     with (
-        release_in(own_lake).writing("pairs"),
+        release_in(own_lake).location.locked("pairs"),
         pytest.raises(api.InputError, match="Another `pairs` is writing"),
     ):
         api.pairs(lake=own_lake, settings={"seed": 5})
@@ -106,3 +106,9 @@ def test_a_table_that_another_program_changed_is_not_trusted(own_lake):
     DeltaTable(str(own_lake / "small/pairs")).delete("label = 0")
     with pytest.raises(api.InputError, match="last changed by another program"):
         release_in(own_lake).snapshot(PAIRS)
+
+
+def test_a_stage_whose_files_are_gone_runs_again(own_lake):
+    shutil.rmtree(own_lake / "small/vocabulary")
+    assert not api.features(lake=own_lake)["skipped"]
+    assert api.features(lake=own_lake)["skipped"]

@@ -35,6 +35,10 @@ def test_a_score_does_not_depend_on_batch_padding_or_order(model_dir, tmp_path):
     assert len(set(alone)) == 3
 
 
+def test_names_of_punctuation_alone_match_nothing(model_dir, tmp_path):
+    assert scores(model_dir, tmp_path, [("(*)", "?!")]) == [0]
+
+
 def test_a_reloaded_model_scores_the_same_from_a_file_with_context(lake, quick, tmp_path):
     job, settings = plan(lake, tmp_path / "model", quick | {"train.epochs": 1})
     run = Run(job, Ranks(), settings.workers)

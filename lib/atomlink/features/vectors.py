@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from deltalake import CommitProperties, write_deltalake
 from gensim.models import FastText
 from gensim.models.callbacks import CallbackAny2Vec
 
-from atomlink.arrays import Array, Ragged, run_offsets
+from atomlink.arrays import Array, Ragged
 from atomlink.config import VectorSettings
 from atomlink.console import Bar, progress
 from atomlink.errors import InputError
@@ -74,11 +75,13 @@ class _Sentences:
     words: list[str]
 
     def __iter__(self) -> Iterator[list[str]]:
-        for batch in self.features.batches(["context_id", "name"]):
-            names = Ragged.from_arrow(batch["name"])
-            text = [self.words[word] for word in names.values.tolist()]
-            for start, end in pairwise(names.offsets[run_offsets(np.asarray(batch["context_id"]))].tolist()):
-                yield text[start:end]
+        names = (
+            name
+            for batch in self.features.batches(["context_id", "name"])
+            for name in zip(batch["context_id"].to_pylist(), batch["name"].to_pylist(), strict=True)
+        )
+        for _, of_concept in groupby(names, itemgetter(0)):
+            yield [self.words[word] for _, name in of_concept for word in name]
 
 
 def _trained(

@@ -69,9 +69,11 @@ class BadRow:
 def find_tables(release: Location) -> dict[str, RrfTable]:
     """The tables of a release folder, its META folder, or a lone MRCONSO file."""
     if release.is_file():
-        if not _part_name("MRCONSO").fullmatch(release.name):
+        if not (name := _part_name("MRCONSO").fullmatch(release.name)):
             raise InputError(f"{release} is neither a release folder nor MRCONSO.RRF. Unpack archives first.")
-        return {"MRCONSO": RrfTable("MRCONSO", _parts(release.parent.children(), "MRCONSO"))}
+        beside = release.parent.children()
+        parts = _parts(beside, "MRCONSO") if name[1] else (release,)
+        return {"MRCONSO": RrfTable("MRCONSO", parts, _declared_rows(beside).get("MRCONSO"))}
     if not release.is_folder():
         raise InputError(f"{release}: no such file or folder.")
     metas = [folder for folder in release.children() if folder.name.upper() == "META"]

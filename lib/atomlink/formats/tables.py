@@ -21,6 +21,7 @@ _SAMPLE_ROWS = 1000
 class Row:
     line: int
     cells: list[str]
+    has_stray_quote: bool
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,16 @@ def read_table(file: Location, required: Collection[str], aliases: Mapping[str, 
             header = [aliases.get(name, name) for name in names]
             if set(required) <= set(header):
                 return TextTable(header, _split(text, separator)[index + 1 :])
+            if sum(map(bool, names)) >= len(required):
+                break  # This is data and no title, so a later row is data too, whatever it says.
 
-    def share_split(separator: str) -> float:
-        sample = samples[separator]
-        return sum(len(row.cells) >= len(required) for row in sample) / max(len(sample), 1)
+    def share_split(separator: str, stray_quotes_count: bool) -> float:
+        rows = [row for row in samples[separator] if stray_quotes_count or not row.has_stray_quote]
+        return sum(len(row.cells) >= len(required) for row in rows) / max(len(samples[separator]), 1)
 
     # Names are full of commas, so a rarer separator wins whenever it splits most rows.
-    separator = next((s for s in separators if share_split(s) > 0.5), max(separators, key=share_split))
+    likely = (s for lenient in (False, True) for s in separators if share_split(s, lenient) > 0.5)
+    separator = next(likely, max(separators, key=lambda s: share_split(s, True)))
     return TextTable(None, _split(text, separator))
 
 
@@ -76,24 +80,22 @@ def _split(text: str, separator: str, limit: int | None = None) -> list[Row]:
     rows: list[Row] = []
     at = 0
     while at < len(lines) and len(rows) != limit:
-        cells, used = lines[at].rstrip("\r\n").split(separator), 1
-        if '"' in lines[at]:
-            reader = csv.reader(
-                (lines[i] for i in range(at, len(lines))),
-                delimiter=separator,
-                strict=True,
-                skipinitialspace=True,
-            )
-            try:
-                quoted = next(reader)
-            except csv.Error:
-                pass
-            else:
-                # Two stray quote marks on different lines must not swallow the rows between them.
-                swallowed = any("\n" in cell and separator in cell.partition("\n")[0] for cell in quoted)
-                if not swallowed or separator == ",":
-                    cells, used = quoted, reader.line_num
+        quoted = _quoted_row(lines, at, separator) if '"' in lines[at] else None
+        cells, used = quoted or (lines[at].rstrip("\r\n").split(separator), 1)
         if any(cell.strip() for cell in cells):
-            rows.append(Row(at + 1, cells))
+            rows.append(Row(at + 1, cells, has_stray_quote='"' in lines[at] and not quoted))
         at += used
     return rows
+
+
+def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], int] | None:
+    """The cells of the row that starts at a line, and how many lines it takes."""
+    remaining = (lines[index] for index in range(at, len(lines)))
+    reader = csv.reader(remaining, delimiter=separator, strict=True, skipinitialspace=True)
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return None
+    # Two stray quote marks on different lines must not swallow the rows between them.
+    swallows_rows = any(separator in cell and ("\n" in cell or "\r" in cell) for cell in cells)
+    return None if swallows_rows else (cells, reader.line_num)

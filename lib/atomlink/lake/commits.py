@@ -22,7 +22,7 @@ def read(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
     schema = from_arrow_schema(snapshot.table.schema)
     if not snapshot.files:
         return spark.createDataFrame([], schema)
-    return spark.read.schema(schema).parquet(*(_without_globs(file.uri) for file in snapshot.files))
+    return spark.read.schema(schema).parquet(*(file.uri for file in snapshot.files))
 
 
 def commit(release: Release, frames: Mapping[Table, DataFrame], manifest: Manifest) -> Manifest:
@@ -76,7 +76,3 @@ def _overwrite(release: Release, table: Table, frame: DataFrame, metadata: str) 
         .option("parquet.block.row.count.limit", _ROW_GROUP_ROWS)
         .save((release.location / table.name).uri)
     )
-
-
-def _without_globs(path: str) -> str:
-    return "".join(f"\\{letter}" if letter in "*?[]{}\\" else letter for letter in path)

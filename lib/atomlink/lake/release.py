@@ -1,6 +1,5 @@
 """A release in the lake, and pinned snapshots of its tables. Needs no JVM."""
 
-import fcntl
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -12,10 +11,11 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
 
 from atomlink.errors import AtomlinkError, InputError
 from atomlink.lake.manifest import Manifest, check_format
-from atomlink.lake.schemas import ATOMS, FORMAT_VERSION, Table
+from atomlink.lake.schemas import ATOMS, BY_NAME, FORMAT_VERSION, Table
 from atomlink.storage import Location
 
 MANIFEST_KEY = "userMetadata"
@@ -57,7 +57,7 @@ def open_parquet(file: Location) -> Iterator[pq.ParquetFile]:
     try:
         stream = file.open()
     except FileNotFoundError:
-        raise AtomlinkError(f"{file} is gone. Was the table vacuumed while in use?") from None
+        raise AtomlinkError(f"{file} is gone, perhaps vacuumed. Run its stage again.") from None
     with stream:
         yield pq.ParquetFile(stream)
 
@@ -65,6 +65,13 @@ def open_parquet(file: Location) -> Iterator[pq.ParquetFile]:
 @dataclass(frozen=True)
 class Release:
     location: Location
+
+    def __post_init__(self) -> None:
+        # Hadoop takes these for patterns, or delta-rs for parts of a URL.
+        if odd := re.search(r"[#?%*^|\\\[\]{}]", self.location.uri):
+            raise InputError(
+                f"Delta tables cannot have {odd[0]} in their path: {self.location}. Choose another --lake."
+            )
 
     @classmethod
     def named(cls, lake: Location, name: str) -> "Release":
@@ -131,31 +138,15 @@ class Release:
         history = _open(self.location / table.name).history()
         return int(next(commit["version"] for commit in history if commit.get(MANIFEST_KEY) == token))
 
-    @contextmanager
-    def writing(self, stage: str) -> Iterator[None]:
-        """Refuse a second writer at once, where the file system has locks.
-
-        This only saves work. What keeps concurrent runs apart is that manifests pin versions.
-        """
-        if not self.location.is_local:
-            yield
-            return
-        path = Path(self.location.uri, f".{stage}.lock")
+    def is_intact(self, main: Snapshot) -> bool:
+        """Whether a stage's files are all still there, after any VACUUM or deletion by hand."""
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = path.open("w")
-        except OSError as error:
-            raise InputError(f"{self.location} cannot be written: {error.strerror}.") from None
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another `{stage}` is writing {self.location}. Wait for it to end."
-                ) from None
-            except OSError:
-                pass  # Some cluster file systems have no locks.
-            yield
+            companions = [self.companion(main, BY_NAME[name]) for name in main.manifest.companion_versions]
+        except AtomlinkError:
+            return False
+        return all(
+            set(snapshot.files) <= set(snapshot.location.children()) for snapshot in (main, *companions)
+        )
 
     def _pin(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
         location = self.location / table.name
@@ -174,7 +165,10 @@ def delta_uri(location: Location) -> str:
 
 
 def _open(location: Location, version: int | None = None) -> DeltaTable:
-    return DeltaTable(delta_uri(location), version=version, storage_options=dict(location.options))
+    try:
+        return DeltaTable(delta_uri(location), version=version, storage_options=dict(location.options))
+    except DeltaError as error:
+        raise AtomlinkError(f"{location} cannot be read: {str(error).splitlines()[0]}") from None
 
 
 def _manifest_in(metadata: str | None, place: Location) -> Manifest | None:

@@ -65,3 +65,5 @@ FEATURES = _table(
 )
 VOCABULARY = _table("vocabulary", "features", FEATURES, token_id=_INT, word=_TEXT, count=pa.int64())
 VECTORS = _table("vectors", "vectors", token_id=_INT, vector=pa.list_(pa.float32()))
+
+BY_NAME = {table.name: table for table in (ATOMS, EDGES, TOPS, REJECTS, PAIRS, FEATURES, VOCABULARY, VECTORS)}

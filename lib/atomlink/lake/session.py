@@ -7,11 +7,11 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
+from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
@@ -57,7 +57,13 @@ def start_jvm(settings: SparkSettings) -> Any:
         "spark.ui.showConsoleProgress": "false",
     }
     conf = SparkConf(loadDefaults=False).setAll(list((launch | settings.conf).items()))
-    SparkContext._ensure_initialized(conf=conf)
+    try:
+        SparkContext._ensure_initialized(conf=conf)
+    except PySparkException:
+        raise AtomlinkError(
+            "Spark's JVM did not start, for the reason above. It needs Java 17 or later, "
+            "and a network for any spark.jars.packages. `atomlink doctor` checks the first."
+        ) from None
     return SparkContext._jvm
 
 
@@ -98,7 +104,7 @@ def spark_stage(title: str, settings: SparkSettings) -> Iterator[SparkSession]:
         watcher.start()
         try:
             yield spark
-        except (Py4JJavaError, PySparkException) as error:
+        except (Py4JError, PySparkException, ConnectionError) as error:
             raise AtomlinkError(
                 f"{title} failed in Spark, and its earlier tables stand: {_root_cause(error)}"
             ) from error
@@ -121,12 +127,14 @@ def size_shuffles(spark: SparkSession, rows: int) -> None:
 
 
 def _follow(spark: SparkSession, bar: Bar, finished: threading.Event) -> None:
-    tracker = spark.sparkContext.statusTracker()
-    while not finished.wait(1):
-        stages = [info for stage in tracker.getActiveStageIds() if (info := tracker.getStageInfo(stage))]
-        if stages:
-            done, total = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
-            bar.update(done, total, f"Spark stage {stages[0].stageId}, {done} of {total} tasks")
+    # If the JVM dies, the stage itself reports that.
+    with suppress(Py4JError, ConnectionError):
+        tracker = spark.sparkContext.statusTracker()
+        while not finished.wait(1):
+            stages = [info for stage in tracker.getActiveStageIds() if (info := tracker.getStageInfo(stage))]
+            if stages:
+                done, total = sum(s.numCompletedTasks for s in stages), sum(s.numTasks for s in stages)
+                bar.update(done, total, f"Spark stage {stages[0].stageId}, {done} of {total} tasks")
 
 
 def _ship_wheel(spark: SparkSession) -> None:
@@ -156,6 +164,8 @@ def _root_cause(error: Exception) -> str:
         while cause.getCause() is not None:
             cause = cause.getCause()
         message = cause.toString()
+    elif isinstance(error, Py4JError | ConnectionError):
+        return "the JVM has gone. If the system killed it for memory, lower spark.driver_memory."
     message = message.partition("JVM stacktrace:")[0].strip()
     # Of a Python worker's traceback, keep what follows the last frame.
     return re.split(r'  File ".*\n(?:    .*\n| *\^+\n)*', message)[-1].strip()

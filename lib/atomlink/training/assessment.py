@@ -27,7 +27,7 @@ from atomlink.training.scorer import Scorer
 from atomlink.training.staging import NodeCache
 from atomlink.training.stream import Folds, Split
 from atomlink.training.terms import encode_terms
-from atomlink.training.watchdog import Heartbeat, watchdog
+from atomlink.training.watchdog import beat
 
 _TUNING_PAIRS = 2_000_000  # Ample for choosing one threshold.
 _Score = Callable[[Array, Array], Array]
@@ -35,7 +35,7 @@ _Score = Callable[[Array, Array], Array]
 
 def score_file(model: StoredModel, pairs: PairFile) -> Array:
     encoded = encode_terms(pairs, model.card)
-    return _scoring(model, encoded.features, encoded.words, lambda: None)(encoded.left, encoded.right)
+    return _scoring(model, encoded.features, encoded.words)(encoded.left, encoded.right)
 
 
 def on_lake(folder: Location, tables: Tables, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
@@ -43,16 +43,15 @@ def on_lake(folder: Location, tables: Tables, ranks: Ranks, workers: WorkerSetti
     model = load_model(folder)
     folds, ratio = Folds.of(model.card.train), min(model.card.train.ratio, tables.ratio)
     test = Split(tables.pairs, folds.test, ratio)
-    if not len(test):
-        raise InputError(f"The test fold of {tables.pairs.location} has no pairs. The release is too small.")
+    if not (test.positives and test.negatives):
+        raise InputError(
+            f"The test fold of {tables.pairs.location} lacks positives or negatives. Is the release tiny?"
+        )
     tuning = Split(tables.pairs, folds.validation or folds.train, ratio)
     cache = NodeCache(cache_folder(workers.cache_dir))
     features, (names, origins) = cache.features(tables.features, model.card.model), cache.names(tables.atoms)
     baselines, words = Baselines(names), read_words(tables.vocabulary)
-    with (
-        watchdog(ranks.rank, ranks.size, workers.timeout_seconds) as beat,
-        progress("evaluate", ranks.rank == 0) as bar,
-    ):
+    with progress("evaluate", ranks.rank == 0) as bar:
         tuned = Scoreboard()
         for pairs in tuning.share(ranks.rank, ranks.size, _TUNING_PAIRS):
             tuned.add(baselines.scores(pairs), pairs.label, {ALL: np.ones(len(pairs.label), bool)})
@@ -60,7 +59,7 @@ def on_lake(folder: Location, tables: Tables, ranks: Ranks, workers: WorkerSetti
         thresholds = Scoreboard.merged(ranks.gather(tuned)).baseline_thresholds() | {
             MODEL: model.card.threshold
         }
-        score, board, done = _scoring(model, features, words, beat), Scoreboard(), 0
+        score, board, done = _scoring(model, features, words), Scoreboard(), 0
         for pairs in test.share(ranks.rank, ranks.size):
             _judge(board, pairs, score, baselines, origins)
             done += len(pairs.label)
@@ -68,7 +67,7 @@ def on_lake(folder: Location, tables: Tables, ranks: Ranks, workers: WorkerSetti
         return figures([(Scoreboard.merged(ranks.gather(board)), thresholds)])
 
 
-def on_file(folder: Location, pairs: PairFile, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
+def on_file(folder: Location, pairs: PairFile, ranks: Ranks) -> dict[str, Any]:
     """Every row. A baseline judges each half of them at the threshold tuned on the other half."""
     model = load_model(folder)
     encoded = encode_terms(pairs, model.card)
@@ -78,23 +77,22 @@ def on_file(folder: Location, pairs: PairFile, ranks: Ranks, workers: WorkerSett
     shuffled = np.random.default_rng(model.card.seed).permutation(len(labels))
     by_label = shuffled[np.argsort(labels[shuffled], kind="stable")]
     halves = []
-    with watchdog(ranks.rank, ranks.size, workers.timeout_seconds) as beat:
-        score = _scoring(model, encoded.features, encoded.words, beat)
-        for half in (by_label[::2], by_label[1::2]):
-            board = Scoreboard()
-            if len(rows := half[ranks.rank :: ranks.size]):
-                left, right = encoded.left[rows], encoded.right[rows]
-                overlap = np.array([jaccard(tokens[a], tokens[b]) for a, b in zip(left, right, strict=True)])
-                _judge(board, LabelledPairs(left, right, labels[rows], overlap), score, baselines, None)
-            halves.append(Scoreboard.merged(ranks.gather(board)))
+    score = _scoring(model, encoded.features, encoded.words)
+    for half in (by_label[::2], by_label[1::2]):
+        board = Scoreboard()
+        if len(rows := half[ranks.rank :: ranks.size]):
+            left, right = encoded.left[rows], encoded.right[rows]
+            overlap = np.array([jaccard(tokens[a], tokens[b]) for a, b in zip(left, right, strict=True)])
+            _judge(board, LabelledPairs(left, right, labels[rows], overlap), score, baselines, None)
+        halves.append(Scoreboard.merged(ranks.gather(board)))
     thresholds = [half.baseline_thresholds() | {MODEL: model.card.threshold} for half in reversed(halves)]
     return figures(list(zip(halves, thresholds, strict=True)))
 
 
-def _scoring(model: StoredModel, features: Features, words: list[str], beat: Heartbeat) -> _Score:
+def _scoring(model: StoredModel, features: Features, words: list[str]) -> _Score:
     encoder = build_encoder(model.card.model, model.vectors.shape[1])
     encoder.load(model.weights)
-    scorer, vectors = Scorer(encoder, features, beat), model.vectors_for(words)
+    scorer, vectors = Scorer(encoder, features), model.vectors_for(words)
     return lambda left, right: scorer.scores(left, right, vectors)
 
 

@@ -43,7 +43,7 @@ class Tables:
             pinned = card.tables[table.name]
             candidates = (release.find(table, version) for version in (None, pinned.version))
             snapshot = next((s for s in candidates if s and s.fingerprint == pinned.fingerprint), None)
-            if snapshot is None or not all(file.is_file() for file in snapshot.files):
+            if snapshot is None or not release.is_intact(snapshot):
                 return None
             found.append(snapshot)
         atoms, pairs, features = found
@@ -111,5 +111,5 @@ class EvaluateJob:
         from atomlink.training import assessment
 
         if isinstance(self.test, PairFile):
-            return assessment.on_file(self.model, self.test, ranks, workers)
+            return assessment.on_file(self.model, self.test, ranks)
         return assessment.on_lake(self.model, self.test, ranks, workers)

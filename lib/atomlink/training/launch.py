@@ -1,21 +1,24 @@
 """Where a job runs: in this process, as a rank that horovodrun started, or on workers that we start."""
 
 import os
+from contextlib import nullcontext
 from importlib.util import find_spec
 from typing import Any
 
 from atomlink.config import Settings, WorkerSettings
 from atomlink.errors import AtomlinkError, InputError
+from atomlink.machine import keep_freed_memory
 from atomlink.training.jobs import Job
+from atomlink.training.watchdog import watchdog
 
 
 def is_rank() -> bool:
-    """Whether a Horovod launcher, or MPI, started this process as one of several."""
-    return any(name in os.environ for name in ("HOROVOD_RANK", "OMPI_COMM_WORLD_RANK"))
+    """Whether a Horovod launcher started this process as one of several."""
+    return "HOROVOD_RANK" in os.environ
 
 
 def is_first_rank() -> bool:
-    return os.environ.get("HOROVOD_RANK", os.environ.get("OMPI_COMM_WORLD_RANK", "0")) == "0"
+    return os.environ.get("HOROVOD_RANK", "0") == "0"
 
 
 def check_workers(workers: int, settings: Settings) -> None:
@@ -50,8 +53,11 @@ def run_here(job: Job, settings: WorkerSettings) -> dict[str, Any]:
     os.environ.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(settings.timeout_seconds))
     ranks = HorovodRanks() if is_rank() else Ranks()
     claim_devices(ranks, settings)
+    keep_freed_memory()
     try:
-        return job.run(ranks, settings)
+        # A lone process waits for nobody, so it needs no watchdog.
+        with watchdog(ranks.rank, settings.timeout_seconds) if ranks.size > 1 else nullcontext():
+            return job.run(ranks, settings)
     except tf.errors.OpError as error:
         if "horovod" not in error.message.lower():
             raise

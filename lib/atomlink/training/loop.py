@@ -27,7 +27,7 @@ from atomlink.training.scorer import Scorer
 from atomlink.training.signals import on_stop_signal
 from atomlink.training.staging import NodeCache
 from atomlink.training.stream import Folds, Split
-from atomlink.training.watchdog import Heartbeat, watchdog
+from atomlink.training.watchdog import beat
 
 _WARM_UP_SHARE = 0.03
 _COLLAPSED_SPREAD = 1e-6
@@ -43,7 +43,7 @@ def rate_at(done: float, settings: TrainSettings) -> float:
 
 class Run:
     def __init__(self, job: TrainJob, ranks: Ranks, workers: WorkerSettings) -> None:
-        self._job, self._ranks, self._workers = job, ranks, workers
+        self._job, self._ranks = job, ranks
         self._settings = settings = job.card.train
         self._is_first = ranks.rank == 0
         folds = Folds.of(settings)
@@ -56,33 +56,30 @@ class Run:
         encoder = build_encoder(job.card.model, vectors.shape[1], settings.precision)
         encoder.load(ranks.from_first(encoder.export()))
         self.learner = Learner(encoder, vectors, settings, ranks)
-        self._beat: Heartbeat = lambda: None
-        self._scorer = Scorer(encoder, self.features, lambda: self._beat())
+        self._scorer = Scorer(encoder, self.features)
         self._checkpoints = Checkpoints(job.out, job.card.fingerprint)
         self._position = self._checkpoints.restore(self.learner)
-        if len(set(ranks.gather(self._position.steps))) > 1:
+        if len(set(ranks.gather((job.card.fingerprint, self._position.steps)))) > 1:
             raise InputError(
-                f"Workers see different checkpoints in {job.out}. Put it on storage that all nodes share."
+                f"Workers see different tables or checkpoints. Put {job.out} on storage that all nodes share."
             )
         self._flat_steps = 0
         self._saved_at = time.monotonic()
 
     def finish(self) -> dict[str, Any]:
         """Train to the end and publish the best model. The first rank returns its summary."""
-        ranks, settings, position = self._ranks, self._settings, self._position
+        ranks, settings = self._ranks, self._settings
         stop = threading.Event()
         self._announce()
-        with (
-            on_stop_signal(stop.set),
-            watchdog(ranks.rank, ranks.size, self._workers.timeout_seconds) as self._beat,
-            progress("train", self._is_first) as bar,
-        ):
+        with on_stop_signal(stop.set), progress("train", self._is_first) as bar:
             monitor = Monitor(
                 self._job.out, bar, settings.epochs, len(self.training), ranks.size, self._is_first
             )
-            while position.epoch < settings.epochs and position.epochs_since_best < settings.patience:
+            while self._has_epochs_left():
                 self._train_epoch(monitor, stop)
                 self._end_epoch(monitor)
+                if any(ranks.gather(stop.is_set())) and self._has_epochs_left():
+                    raise self._stopped()
         summary = self._publish() if self._is_first else {}
         return ranks.from_first(summary)
 
@@ -94,6 +91,15 @@ class Run:
             tally += Tally.of(self._scorer.scores(pairs.left, pairs.right, self.learner.vectors), pairs.label)
         tally = sum(self._ranks.gather(tally), Tally())
         return tally.metrics(tally.best_threshold())
+
+    def _has_epochs_left(self) -> bool:
+        position, settings = self._position, self._settings
+        return position.epoch < settings.epochs and position.epochs_since_best < settings.patience
+
+    def _stopped(self) -> AtomlinkError:
+        return AtomlinkError(
+            f"Stopped on request after {self._position.steps:,} steps. Run the same command to resume."
+        )
 
     def _announce(self) -> None:
         if not self._is_first:
@@ -117,7 +123,7 @@ class Run:
             ) / settings.epochs
             result = self.learner.step(batch, rate_at(done, settings), stop.is_set())
             self._check_health(result)
-            self._beat()
+            beat()
             seconds, started = time.monotonic() - started, time.monotonic()
             position.steps += 1
             position.seconds += seconds
@@ -128,13 +134,12 @@ class Run:
                 self._save()
             if result.stop:
                 self._ranks.gather(None)  # A rank that left now could get the writer killed.
-                raise AtomlinkError(
-                    f"Stopped on request after {position.steps:,} steps. Run the same command to resume."
-                )
+                raise self._stopped()
 
     def _end_epoch(self, monitor: Monitor) -> None:
         position = self._position
         self._check_weights()
+        self._save()  # Validation may outlast a scheduler's warning.
         measures = {"loss": position.loss_into_epoch / len(self.training)}
         position.epoch, position.pairs_into_epoch, position.loss_into_epoch = position.epoch + 1, 0, 0
         if self._validation:
@@ -171,7 +176,7 @@ class Run:
         if self._is_first and not self._flat_steps:
             self._check_weights()
             self._checkpoints.save(self.learner, self._position)
-            self._beat()
+            beat()
         self._saved_at = time.monotonic()
 
     def _save_best(self, threshold: float, measures: dict[str, float]) -> None:

@@ -7,15 +7,15 @@ from atomlink.arrays import Array
 from atomlink.evaluation.metrics import rounded
 from atomlink.models.inputs import Features, pack, with_vectors
 from atomlink.models.siamese import Encoder
-from atomlink.training.watchdog import Heartbeat
+from atomlink.training.watchdog import beat
 
 _ATOMS_AT_ONCE = 2048
 _PAIRS_AT_ONCE = 16_384
 
 
 class Scorer:
-    def __init__(self, encoder: Encoder, features: Features, beat: Heartbeat = lambda: None) -> None:
-        self._features, self._beat = features, beat
+    def __init__(self, encoder: Encoder, features: Features) -> None:
+        self._features = features
         self._encode = tf.function(
             lambda batch: encoder.encode(batch, training=False),
             input_signature=[encoder.batch_spec()],
@@ -31,8 +31,11 @@ class Scorer:
             encoded.append(
                 self._encode(with_vectors(pack(self._features, atoms[at : at + _ATOMS_AT_ONCE]), vectors))
             )
-            self._beat()
+            beat()
         encodings = np.concatenate(encoded)
         chunks = np.array_split(places.reshape(2, -1), -(-len(left) // _PAIRS_AT_ONCE), axis=1)
         distances = np.concatenate([np.abs(encodings[a] - encodings[b]).sum(1) for a, b in chunks])
-        return rounded(np.exp(-distances))
+        # Atoms without a word all get one encoding, but that is no evidence that they match.
+        has_words = self._features.get("bag", self._features["name"]).length[atoms] > 0
+        has_words |= self._features["name"].length[atoms] > 0
+        return rounded(np.exp(-distances) * has_words[places.reshape(2, -1)].all(0))

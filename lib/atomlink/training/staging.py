@@ -1,7 +1,7 @@
 """A release's per-atom data as arrays on this node's disk, which all its ranks memory-map."""
 
-import fcntl
-import shutil
+import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ from atomlink.features.bags import context_bags
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
 from atomlink.models.inputs import Features, Sequences
+from atomlink.storage import try_lock
+from atomlink.training.watchdog import beat
 
 _LAYOUT_VERSION = 1
 
@@ -57,13 +59,18 @@ class NodeCache:
         folder = self.folder / "staged" / f"{snapshot.table.name}-{key.fingerprint}"
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # UMLS content is licensed.
         with folder.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            while not try_lock(lock):
+                time.sleep(0.1)
+                beat()  # The rank that writes has a watchdog of its own.
             if not folder.is_dir():
-                draft = folder.with_suffix(".partial")
-                shutil.rmtree(draft, ignore_errors=True)
-                draft.mkdir()
-                write(draft)
-                draft.rename(folder)
+                # Locks may not reach across nodes that share this folder, so each writes its own draft.
+                with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as draft:
+                    write(Path(draft))
+                    try:
+                        Path(draft).rename(folder)
+                    except OSError:
+                        if not folder.is_dir():
+                            raise
         return folder
 
 
@@ -91,6 +98,7 @@ def _write_features(folder: Path, features: Snapshot, model: ModelSettings) -> N
     with ExitStack() as files:
         writers = {part: _SequenceWriter(folder, part, count, files) for part in model.parts}
         for batch in features.batches(["atom_id", "context_id", "name", "group", *model.bag]):
+            beat()
             atoms = np.asarray(batch["atom_id"])
             context_of_atom[atoms] = np.asarray(batch["context_id"])
             writers["name"].add(atoms, Ragged.from_arrow(batch["name"]))
@@ -115,6 +123,7 @@ def _write_vectors(folder: Path, vectors: Snapshot) -> None:
     shape = vectors.manifest.counts["words"], vectors.manifest.counts["dimensions"]
     table = np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float32, shape)
     for batch in vectors.batches(["token_id", "vector"]):
+        beat()
         table[np.asarray(batch["token_id"])] = np.asarray(batch["vector"].flatten()).reshape(-1, shape[1])
 
 

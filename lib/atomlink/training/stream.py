@@ -15,6 +15,7 @@ from atomlink.config import FOLDS, TrainSettings
 from atomlink.evaluation.baselines import LabelledPairs
 from atomlink.lake.release import Snapshot, open_parquet
 from atomlink.storage import Location
+from atomlink.training.watchdog import beat
 
 _FILTER_COLUMNS = ["label", "left_fold", "right_fold", "min_ratio"]
 _WINDOW_PAIRS = 2_000_000
@@ -51,6 +52,7 @@ class Split:
             with open_parquet(file) as parquet:
                 for index in range(parquet.num_row_groups):
                     rows = parquet.read_row_group(index, _FILTER_COLUMNS, use_threads=False)
+                    beat()
                     self._groups.append(_RowGroup(file, index))
                     counts.append(
                         tuple(np.bincount(rows["label"].to_numpy()[self._wanted(rows)], minlength=2))
