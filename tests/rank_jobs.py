@@ -5,6 +5,8 @@ import signal
 import time
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from atomlink.config import load_settings
 from atomlink.storage import Location
 from atomlink.training.jobs import TrainJob
@@ -61,7 +63,7 @@ class Accident:
         elif self.what == "nan":
             return replace(batch, labels=batch.labels * float("nan"))
         elif self.what == "collapse":
-            learner.encoder.load({name: weight * 0 for name, weight in learner.encoder.export().items()})
+            learner.encoder.load(learner.encoder.export() | {"name_lstm.bias": np.full(200, -1e4)})
         else:
             os.kill(os.getpid(), signal.Signals[self.what])
         return batch

@@ -63,6 +63,7 @@ def test_score_prints_a_row_for_each_row_in_any_locale(model_dir, tmp_path):
     (tmp_path / "pairs.csv").write_text(
         "left,right\n\u03c1-crystallin,\u03c1-crystallin\n<b>x</b>,[red]\n", "utf-8"
     )
+    model_dir = shutil.copytree(model_dir, tmp_path / "model")  # This locale could not name our lake.
     plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     header, same, other = run_command(
         "score", model_dir, tmp_path / "pairs.csv", env=plain

@@ -67,6 +67,8 @@ def scratch() -> Iterator[Keep]:
 
 
 def _overwrite(release: Release, table: Table, frame: DataFrame, metadata: str) -> None:
+    # Delta would skip a commit that leaves an empty table empty, and with it our record.
+    frame.sparkSession.conf.set("spark.databricks.delta.skipRecordingEmptyCommits", "false")
     declared = (F.col(field.name).cast(field.dataType) for field in from_arrow_schema(table.schema))
     (
         frame.select(*declared)

@@ -32,6 +32,7 @@ _DEFAULTS = {
     "spark.sql.inMemoryColumnarStorage.compressed": "false",  # Kept data is read only once or twice.
     "spark.sql.files.openCostInBytes": "128m",  # Our files are of one size, so each makes a fair task.
     "spark.databricks.delta.snapshotPartitions": "1",
+    "spark.databricks.delta.writeChecksumFile.enabled": "false",  # It replays the log after each commit.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 _LOCAL_DEFAULTS = {
