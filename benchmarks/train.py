@@ -22,7 +22,7 @@ from atomlink.training.launch import launch
 from harness import Results, find_release, hardware, parser
 from train_jobs import Baseline, Ours, StreamAlone
 
-PAIRS = {"lstm": 400_000, "cnn-lstm": 150_000}
+PAIRS = {"lstm": 300_000, "cnn-lstm": 100_000}
 TABLE_7 = {
     "train.batch_size": 128,
     "train.learning_rate": 0.001,

@@ -33,6 +33,7 @@ def read(tmp_path, content, labelled=True):
         ),
         saved(",", quoting=csv.QUOTE_ALL),
         saved(labels=("No", "YES")),
+        saved(labels=("0,00", "1.0E+00")),
         saved(header=("Term 1", "Term 2", "label")),
         saved(lineterminator="\r"),
         "My pairs\n\n" + saved(",") + ",,\n\n",

@@ -1,5 +1,6 @@
 """Files of name pairs: `left`, `right`, and optionally `label` and each side's context."""
 
+import re
 from dataclasses import dataclass
 
 from atomlink.errors import InputError
@@ -8,9 +9,8 @@ from atomlink.storage import Location
 
 CONTEXT_COLUMNS = ("synonyms", "parents", "children", "parent_synonyms", "child_synonyms", "group")
 _SIDES = ("left", "right")
-_LABELS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1) | dict.fromkeys(
-    ("0", "0.0", "false", "f", "no", "n"), 0
-)
+_LABELS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
+_SPREADSHEET_ZEROS = re.compile(r"(?<=^[01])([.,]0+)?(e\+?0+)?$")
 _ALIASES = {
     f"{noun}{gap}{mark}": side
     for noun in ("term", "name", "text", "string")
@@ -73,7 +73,7 @@ def _term(cells: dict[str, str], side: str) -> Term:
 
 
 def _label(cell: str, place: str) -> int:
-    label = _LABELS.get(cell.strip().lower())
+    label = _LABELS.get(_SPREADSHEET_ZEROS.sub("", cell.strip().lower()))
     if label is None:
         raise InputError(
             f"{place}: the label is {cell!r}, expected 1 or 0, true or false, or yes or no. "
