@@ -114,6 +114,12 @@ def spark_stage(title: str, settings: SparkSettings) -> Iterator[SparkSession]:
             watcher.join()
 
 
+def own_archive() -> Path | None:
+    """The wheel or zip file that atomlink was imported from, if it was not installed."""
+    archive = getattr(globals()["__loader__"], "archive", None)
+    return Path(archive) if archive else None
+
+
 def partitions_for(spark: SparkSession, rows: int, rows_per_task: int) -> int:
     """Enough partitions to bound a task's memory, and a whole number of waves over the cores."""
     cores = spark.sparkContext.defaultParallelism
@@ -140,8 +146,7 @@ def _follow(spark: SparkSession, bar: Bar, finished: threading.Event) -> None:
 
 def _ship_wheel(spark: SparkSession) -> None:
     """`--py-files` puts a wheel on the driver's path, but on the executors' only if it ends in .zip."""
-    archive = getattr(globals()["__loader__"], "archive", "")
-    if archive.endswith(".whl"):
+    if (archive := own_archive()) and archive.suffix == ".whl":
         folder = tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())  # Spark removes it when it stops.
         spark.sparkContext.addPyFile(shutil.copy(archive, f"{folder}/atomlink.zip"))
 
