@@ -30,7 +30,7 @@ TABLE_7 = {
     "train.loss": "mse",
     "train.update_vectors": False,
 }
-# For time to the baseline's F1: a short run, chosen on the validation fold.
+# For time to the baseline's F1: the default loss and trainable vectors, in a short run at high rates.
 SPRINT = {"train.batch_size": 256, "train.learning_rate": 0.005, "train.vector_learning_rate": 0.1}
 
 
