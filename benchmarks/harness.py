@@ -6,9 +6,13 @@ import platform
 import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from atomlink.machine import memory_gigabytes, usable_cores
 
@@ -33,6 +37,24 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return f"{usable_cores()} cores of {model[1] if model else platform.machine()}, {memory_gigabytes()} GiB"
+
+
+def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
+    """An atomlink command's result, and its time and the peak memory of all its processes together."""
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        command = psutil.Popen([sys.executable, "-m", "atomlink", *map(str, arguments), "--json"], stdout=output)
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(own.memory_info().rss for own in [command, *command.children(recursive=True)]))
+            time.sleep(0.5)
+        if command.returncode:
+            sys.exit(f"atomlink {arguments[0]} failed.")
+        output.seek(0)
+        summary = json.load(output)
+    if summary.get("skipped"):
+        sys.exit(f"{arguments[0]} was up to date, so nothing was measured. Use an empty --work folder.")
+    return summary, {"seconds": round(time.perf_counter() - started), "peak_gb": round(peak / 1e9, 1)}
 
 
 class Results:

@@ -44,7 +44,8 @@ ON_SPARK = {
     "atomlink": ours,
     "prefix filter in Spark SQL": join_peers.prefix_filter_sql,
     "plain self-join": join_peers.plain_self_join,
-    "MinHashLSH": join_peers.minhash_lsh,
+    "MinHashLSH, 1 table": partial(join_peers.minhash_lsh, tables=1),
+    "MinHashLSH, 5 tables": partial(join_peers.minhash_lsh, tables=5),
 }
 EXACT_PEERS = ("prefix filter in Spark SQL", "plain self-join", "SetSimilaritySearch")
 
@@ -98,7 +99,9 @@ def timed(count: Callable[[], int | None], repeats: int, limit: float) -> dict[s
 
 def six_to_one(lake: Path, spark: SparkSession) -> dict[str, Any]:
     """The whole `pairs` stage: positives, the top-down cut, the shuffle and the Delta commit."""
-    Location.of(lake / "open-large" / PAIRS.name).delete()
+    for name in ("sample", "open-large"):
+        Location.of(lake / name / PAIRS.name).delete()
+    api.pairs(lake=lake, release="sample", config="paper")  # Or the first tasks would compile the kernels.
     since = time.time()
     summary = api.pairs(lake=lake, release="open-large", config="paper")
     return {key: summary[key] for key in ("seconds", "positives", "negatives")} | stage_skew(spark, since)

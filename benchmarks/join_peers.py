@@ -15,8 +15,6 @@ from SetSimilaritySearch import all_pairs
 from atomlink.lake.commits import read
 from atomlink.lake.release import Snapshot
 
-MINHASH_TABLES = 5
-
 
 def plain_self_join(spark: SparkSession, atoms: Snapshot, threshold: Fraction) -> int:
     """Every pair of sets that share a token, with the shared tokens counted by a group-by."""
@@ -82,14 +80,12 @@ def prefix_filter_sql(spark: SparkSession, atoms: Snapshot, threshold: Fraction)
     return _atom_pairs(verified.select(F.col("a.id").alias("left"), F.col("b.id").alias("right")), sets)
 
 
-def minhash_lsh(spark: SparkSession, atoms: Snapshot, threshold: Fraction) -> int:
+def minhash_lsh(spark: SparkSession, atoms: Snapshot, threshold: Fraction, tables: int) -> int:
     """Approximate: it finds no false pair, but misses some."""
     sets = _distinct_sets(read(spark, atoms))
     vectorizer = CountVectorizer(inputCol="tokens", outputCol="vector", binary=True, vocabSize=1 << 24)
     vectors = vectorizer.fit(sets).transform(sets).select("id", "vector")
-    model = MinHashLSH(inputCol="vector", outputCol="hashes", numHashTables=MINHASH_TABLES, seed=0).fit(
-        vectors
-    )
+    model = MinHashLSH(inputCol="vector", outputCol="hashes", numHashTables=tables, seed=0).fit(vectors)
     hashed = model.transform(vectors).cache()
     near = model.approxSimilarityJoin(hashed, hashed, float(1 - threshold) + 1e-9)
     pairs = near.select(F.col("datasetA.id").alias("left"), F.col("datasetB.id").alias("right"))

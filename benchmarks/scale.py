@@ -5,43 +5,18 @@ samples the memory of all its processes together. The last line printed is JSON.
 """
 
 import json
-import subprocess
-import sys
-import time
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from harness import Results, find_release, hardware, parser
+from harness import Results, find_release, hardware, parser, run_command
 
 COUNTS = ("atoms", "concepts", "edges", "positives", "negatives", "words")
 
 
 def run_stage(*arguments: object) -> dict[str, Any]:
-    started = time.perf_counter()
-    command = psutil.Popen(
-        [sys.executable, "-m", "atomlink", *map(str, arguments), "--json"], stdout=subprocess.PIPE
-    )
-    peak = 0
-    while command.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(
-                peak,
-                sum(process.memory_info().rss for process in [command, *command.children(recursive=True)]),
-            )
-        time.sleep(0.5)
-    seconds = time.perf_counter() - started
-    if command.returncode:
-        sys.exit(f"atomlink {arguments[0]} failed.")
-    summary = json.load(command.stdout)
-    if summary["skipped"]:
-        sys.exit(f"{arguments[0]} was up to date, so nothing was measured. Use an empty --work folder.")
-    return {"seconds": round(seconds), "peak_gb": round(peak / 1e9, 1)} | {
-        k: summary[k] for k in COUNTS if k in summary
-    }
+    summary, cost = run_command(*arguments)
+    return cost | {key: summary[key] for key in COUNTS if key in summary}
 
 
 def main() -> None:

@@ -7,18 +7,19 @@ The last line printed is JSON.
 import json
 import multiprocessing
 import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from atomlink import api
 from atomlink.config import Settings, load_settings
 from atomlink.lake.release import Release
 from atomlink.storage import Location
-from atomlink.training.jobs import Job, Tables, TrainJob
-from atomlink.training.launch import launch
+from atomlink.training.jobs import TrainJob
+from atomlink.training.launch import Job, launch
+from atomlink.training.tables import Tables
 from harness import Results, find_release, hardware, parser
 from train_jobs import Baseline, Ours, StreamAlone
 
@@ -35,7 +36,7 @@ SPRINT = {"train.batch_size": 256, "train.learning_rate": 0.005, "train.vector_l
 
 
 def in_fresh_process(job: Job, workers: int, settings: Settings, onednn: str = "0") -> dict[str, Any]:
-    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": str(Path(__file__).parent)}
+    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": os.pathsep.join(sys.path)}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(launch, job, workers, settings).result()
 
@@ -76,7 +77,7 @@ class Benchmark:
 
     def stream(self, name: str, model: str, release: Release) -> dict[str, Any]:
         settings = self._settings(model, {})
-        job = StreamAlone(Tables.current(release), settings.model, 1024)
+        job = StreamAlone(Tables.current(release, settings.model), settings.model, 1024)
         return self._results.measure(name, partial(in_fresh_process, job, 1, settings))
 
     def _run(

@@ -12,9 +12,10 @@ from atomlink.config import FOLDS, ModelSettings, WorkerSettings
 from atomlink.evaluation.metrics import Tally
 from atomlink.machine import cache_folder
 from atomlink.training.feed import feed
-from atomlink.training.jobs import Tables, TrainJob
+from atomlink.training.jobs import TrainJob
 from atomlink.training.staging import NodeCache
 from atomlink.training.stream import Folds, Split
+from atomlink.training.tables import Tables
 
 if TYPE_CHECKING:
     from atomlink.training.ranks import Ranks
@@ -60,7 +61,7 @@ class Baseline:
         import keras
 
         import train_baseline
-        from atomlink.models.siamese import build_encoder
+        from atomlink.models.build import build_encoder
 
         cache, settings = NodeCache(cache_folder(workers.cache_dir)), self.job.card.train
         features = cache.features(self.job.tables.features, self.job.card.model)
@@ -80,7 +81,7 @@ class Baseline:
             shuffle=False,
             verbose=0,
             callbacks=keras.callbacks.LambdaCallback(
-                on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+                on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter())
             ),
         )
         tally = Tally()

@@ -62,3 +62,11 @@ def own_lake(lake, tmp_path):
 @pytest.fixture(scope="session")
 def model_dir(lake):
     return lake / "small" / "models" / "cnn-lstm"
+
+
+@pytest.fixture(scope="session")
+def matcher_lake(lake, quick, tmp_path_factory):
+    """A copy of `lake` that has a matcher too."""
+    copy = shutil.copytree(lake, tmp_path_factory.mktemp("matcher") / "lake")
+    api.train(model="matcher", lake=copy, settings=quick)
+    return copy

@@ -1,5 +1,6 @@
 """Small synthetic releases, and ways to look into a lake."""
 
+import csv
 import random
 import subprocess
 import sys
@@ -84,3 +85,43 @@ def command(*arguments, settings=None):
 
 def run_command(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=300, **options)
+
+
+def read_tsv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader((line for line in file if not line.startswith("#")), delimiter="\t"))
+
+
+def write_tsv(path, *lines):
+    path.write_text("".join("\t".join(map(str, line)) + "\n" for line in lines), "utf-8")
+    return path
+
+
+def invented_pairs(path, count, seed=0):
+    """A file of synonyms, which swap a word for its twin, and of other pairs, which swap it for any other."""
+    rng = random.Random(seed)
+    twins = [
+        ("kidney", "renal"),
+        ("liver", "hepatic"),
+        ("heart", "cardiac"),
+        ("lung", "pulmonary"),
+        ("skin", "cutaneous"),
+    ]
+    lines = []
+    for row in range(count):
+        (ours, twin), (_, other) = rng.sample(twins, 2)
+        rest = "".join(rng.choices("bcdfghlmnprst", k=5))
+        lines.append((f"{ours} {rest}", f"{twin if row % 2 else other} {rest}", row % 2))
+    return write_tsv(path, *lines)
+
+
+def validate_sssom(path):
+    from sssom.constants import DEFAULT_VALIDATION_TYPES
+    from sssom.parsers import parse_sssom_table
+    from sssom.validators import validate
+
+    parsed = parse_sssom_table(path)
+    validate(parsed, DEFAULT_VALIDATION_TYPES, fail_on_error=True)
+    # The parser drops what it finds malformed, and only logs that.
+    assert len(parsed.df) == len(read_tsv(path))
+    return parsed.df

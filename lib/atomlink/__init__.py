@@ -2,3 +2,5 @@
 
 `atomlink.api` is the only public module. All others are private and may change in any release.
 """
+
+__version__ = "0.1.0"

@@ -4,39 +4,45 @@ They share these arguments:
 
     lake: a folder or URI that holds the releases' tables.
     release: a release's name. By default the input's name, or else the lake's only release.
-    config: a preset (`default` or `paper`) or the path of a TOML file.
+    config: a preset (`default`, `paper` or `fernandes`) or the path of a TOML file.
     settings: single settings on top of that, such as `{"pairs.ratio": 3}`.
 
-Stages return what `--json` prints, and do nothing if their output is up to date. Bad input raises
+They return what `--json` prints, and stages do nothing if their output is up to date. Bad input raises
 `InputError`; other foreseen failures raise `AtomlinkError`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from atomlink import pipeline
 from atomlink.config import Settings, load_settings
-from atomlink.console import say, warn
 from atomlink.errors import AtomlinkError, InputError
-from atomlink.formats.pair_files import PairFile, read_pairs
-from atomlink.ingest.inputs import ReleaseFiles
+from atomlink.formats.pair_files import read_pairs
+from atomlink.ingest.inputs import Input, find_input
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.report.terminal import describe_stage
+from atomlink.pipeline import models, stages, succession, upkeep, whole
 from atomlink.storage import Location
-from atomlink.training.jobs import EvaluateJob
-from atomlink.training.launch import check_workers, launch
-from atomlink.training.model_folder import ModelCard, load_model, read_card
+from atomlink.training.launch import check_workers
+from atomlink.training.model_folder import read_card
 
 __all__ = [
     "AtomlinkError",
     "InputError",
+    "align",
+    "clean",
+    "cluster",
+    "diff",
     "doctor",
     "evaluate",
+    "experiments_fernandes",
+    "experiments_yip",
     "features",
     "ingest",
+    "insert",
     "pairs",
+    "releases",
+    "report",
     "run",
     "score",
     "train",
@@ -45,35 +51,26 @@ __all__ = [
 
 _Path = str | Path
 _Overrides = Mapping[str, object] | None
+_Result = dict[str, Any]
 _SAMPLE = Path(__file__).with_name("sample")
 
 
 def run(
     *inputs: _Path,
+    previous: str | None = None,
+    workers: int = 1,
     lake: _Path = "lake",
     release: str | None = None,
-    workers: int = 1,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
-    """Every stage, then the evaluation, each under its own key. With no input, on the built-in sample."""
+) -> _Result:
+    """Every stage, the evaluation and the report, each under its own key. With no input, on the built-in sample.
+
+    `previous` names an earlier release in the lake, whose folds and model this one goes on from.
+    """
     chosen = load_settings(config, settings)
-    check_workers(workers, chosen)
-    pipeline.vectors_file(chosen)  # A wrong path should not wait for the Spark stages to show.
-    files, target = _input(inputs or (_SAMPLE,), lake, release, chosen)
-    results = {}
-    for stage in (
-        lambda: pipeline.ingest(target, files, chosen),
-        lambda: pipeline.pairs(target, chosen),
-        lambda: pipeline.features(target, chosen),
-        lambda: pipeline.vectors(target, chosen),
-        lambda: pipeline.train(target, None, workers, chosen),
-    ):
-        summary = stage()
-        say(describe_stage(summary))
-        results[summary["stage"]] = summary
-    model = _locate(results["train"]["path"], chosen)
-    return results | {"evaluate": pipeline.evaluate(model, target, workers, chosen)}
+    given, target = _input(inputs or (_SAMPLE,), lake, release, chosen)
+    return whole.run(target, given, _release(lake, previous, chosen) if previous else None, workers, chosen)
 
 
 def ingest(
@@ -82,11 +79,11 @@ def ingest(
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
-    """Read a release in the UMLS's Rich Release Format into the `atoms` and `edges` tables."""
+) -> _Result:
+    """Read a UMLS release, or ontologies and their SSSOM mappings, into the `atoms` and `edges` tables."""
     chosen = load_settings(config, settings)
-    files, target = _input(inputs, lake, release, chosen)
-    return pipeline.ingest(target, files, chosen)
+    given, target = _input(inputs, lake, release, chosen)
+    return stages.ingest(target, given, chosen)
 
 
 def pairs(
@@ -95,10 +92,10 @@ def pairs(
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
+) -> _Result:
     """Make the `pairs` table: synonyms, negatives and folds."""
     chosen = load_settings(config, settings)
-    return pipeline.pairs(_release(lake, release, chosen), chosen)
+    return stages.pairs(_release(lake, release, chosen), chosen)
 
 
 def features(
@@ -107,10 +104,10 @@ def features(
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
+) -> _Result:
     """Make the `features` and `vocabulary` tables: each atom's name and context as token ids."""
     chosen = load_settings(config, settings)
-    return pipeline.features(_release(lake, release, chosen), chosen)
+    return stages.features(_release(lake, release, chosen), chosen)
 
 
 def vectors(
@@ -119,27 +116,42 @@ def vectors(
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
+) -> _Result:
     """Make the `vectors` table, from the file `vectors.path` or else from the release's own text."""
     chosen = load_settings(config, settings)
-    return pipeline.vectors(_release(lake, release, chosen), chosen)
+    return stages.vectors(_release(lake, release, chosen), chosen)
 
 
 def train(
     *,
     model: str | None = None,
     out: _Path | None = None,
+    pairs: _Path | None = None,
+    from_model: _Path | None = None,
     workers: int = 1,
     lake: _Path = "lake",
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
-    """Train a model, or resume its training. It goes to `out`, by default LAKE/RELEASE/models/MODEL."""
-    chosen = load_settings(config, {**(settings or {}), **({"model.name": model} if model else {})})
-    return pipeline.train(
-        _release(lake, release, chosen), _locate(out, chosen) if out else None, workers, chosen
-    )
+) -> _Result:
+    """Train a model, or resume its training: on a release, or on a file of labelled `pairs`.
+
+    It goes to `out`, by default LAKE/RELEASE/models/MODEL, or LAKE/models/FILE-MODEL for a file.
+    `from_model` is a trained model to go on from, whose kind and shape the new one has.
+    """
+    overrides = {**(settings or {}), **({"model.name": model} if model else {})}
+    chosen = load_settings(config, overrides)
+    start, folder = (_locate(path, chosen) if path else None for path in (from_model, out))
+    if start:
+        named = chosen.model.model_dump(include=chosen.model.model_fields_set)
+        chosen = chosen.model_copy(update={"model": read_card(start).model}).changed("model", **named)
+    if pairs is None:
+        return models.train(_release(lake, release, chosen), folder, workers, chosen, start)
+    if not (start or "name" in chosen.model.model_fields_set):
+        chosen = chosen.changed("model", name="matcher")
+    file = _locate(pairs, chosen)
+    folder = folder or _locate(lake, chosen) / "models" / f"{file.name.partition('.')[0]}-{chosen.model.name}"
+    return models.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
 
 
 def evaluate(
@@ -151,7 +163,7 @@ def evaluate(
     release: str | None = None,
     config: _Path = "default",
     settings: _Overrides = None,
-) -> dict[str, Any]:
+) -> _Result:
     """Metrics, baselines and slices on the model's test fold, or on a file of labelled `pairs`.
 
     The lake is by default the one that holds the model, or else `./lake`.
@@ -161,18 +173,12 @@ def evaluate(
     folder = _locate(model_dir, chosen)
     card = read_card(folder)
     if pairs is not None:
-        file = _read_pairs(_locate(pairs, chosen), card, labelled=True)
-        if not file.labels:
-            raise InputError(f"{pairs} has a header but no pairs.")
-        return {"model": card.model.name, "file": str(pairs)} | launch(
-            EvaluateJob(folder, file), workers, chosen
-        )
+        return models.evaluate_on_file(folder, _locate(pairs, chosen), workers, chosen)
     if lake is None:
         home = folder.parent.parent
         lake = home.parent.uri if (home / ATOMS.name).is_folder() else "lake"
-    place = _locate(lake, chosen)
-    own = card.release if (place / card.release).is_folder() else None
-    return pipeline.evaluate(folder, Release.existing(place, release or own), workers, chosen)
+    own = card.release if card.release and (_locate(lake, chosen) / card.release).is_folder() else None
+    return models.evaluate(folder, _release(lake, release or own, chosen), workers, chosen)["figures"]
 
 
 def score(
@@ -180,51 +186,198 @@ def score(
 ) -> list[tuple[str, str, float]]:
     """Left name, right name and a score from 0 to 1, for each row of a file of pairs. Needs no Spark."""
     chosen = load_settings(config, settings)
-    model = load_model(_locate(model_dir, chosen))
-    file = _read_pairs(_locate(pairs, chosen), model.card, labelled=False)
+    return models.score(_locate(model_dir, chosen), _locate(pairs, chosen))
 
-    from atomlink.training.assessment import score_file
 
-    scores = score_file(model, file).tolist()
-    return [
-        (left.text, right.text, value)
-        for left, right, value in zip(file.left, file.right, scores, strict=True)
+def insert(
+    terms: _Path,
+    *,
+    out: _Path,
+    precision: float = 0.98,
+    reviewed: _Path | Sequence[_Path] = (),
+    model_dir: _Path | None = None,
+    workers: int = 1,
+    lake: _Path = "lake",
+    release: str | None = None,
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Find a CUI, or NEW, for each code of an ontology or a terms table, and write the decisions to `out`.
+
+    `model_dir` replaces the release's matcher, or with another kind of model scores its candidates.
+    """
+    from atomlink.pipeline import matches
+
+    chosen = load_settings(config, settings)
+    model = _locate(model_dir, chosen) if model_dir else None
+    places = _locate(terms, chosen), _release(lake, release, chosen), _locate(out, chosen)
+    return matches.insert(*places, model, precision, _locate_all(reviewed, chosen), workers, chosen)
+
+
+def align(
+    first: _Path,
+    second: _Path,
+    *,
+    out: _Path,
+    background: str | None = None,
+    model_dir: _Path | None = None,
+    reference: _Path | None = None,
+    one_to_one: bool = True,
+    lake: _Path = "lake",
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Write the equivalences between two ontologies to `out`. A `reference` only measures them.
+
+    `background` names a release in the lake, or is the folder of a release's RRF files.
+    """
+    from atomlink.pipeline import matches
+
+    chosen = load_settings(config, settings)
+    model, answers = (_locate(path, chosen) if path else None for path in (model_dir, reference))
+    known = matches.find_background(background, _locate(lake, chosen), chosen) if background else None
+    return matches.align(
+        _locate_all([first, second], chosen), _locate(out, chosen), known, model, answers, one_to_one, chosen
+    )
+
+
+def cluster(
+    *,
+    workers: int = 1,
+    lake: _Path = "lake",
+    release: str | None = None,
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Rebuild concepts without their CUIs into the `clusters` table, and list likely `duplicates`."""
+    from atomlink.pipeline import matches
+
+    chosen = load_settings(config, settings)
+    return matches.cluster(_release(lake, release, chosen), workers, chosen)
+
+
+def diff(
+    old: str, new: str, *, lake: _Path = "lake", config: _Path = "default", settings: _Overrides = None
+) -> _Result:
+    """What changed between two releases in the lake."""
+    chosen = load_settings(config, settings)
+    return succession.diff(_release(lake, old, chosen), _release(lake, new, chosen), chosen)
+
+
+def report(
+    *,
+    model_dir: _Path | None = None,
+    out: _Path | None = None,
+    workers: int = 1,
+    lake: _Path = "lake",
+    release: str | None = None,
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Write one HTML file on a release and its model, by default LAKE/RELEASE/report.html."""
+    chosen = load_settings(config, settings)
+    model, file = (_locate(path, chosen) if path else None for path in (model_dir, out))
+    return whole.report(_release(lake, release, chosen), model, file, workers, chosen)
+
+
+def releases(*, lake: _Path = "lake", config: _Path = "default", settings: _Overrides = None) -> _Result:
+    """The lake's releases, tables and models, and which of them are stale."""
+    return upkeep.inventory(_locate(lake, load_settings(config, settings)))
+
+
+def clean(
+    *,
+    keep: _Path | Sequence[_Path] = (),
+    dry_run: bool = False,
+    lake: _Path = "lake",
+    release: str | None = None,
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Free the old table versions that no model needs. `keep` names models that were moved after training."""
+    chosen = load_settings(config, settings)
+    return upkeep.clean(_locate(lake, chosen), release, _locate_all(keep, chosen), dry_run)
+
+
+def experiments_yip(
+    *,
+    out: _Path,
+    experiments: Sequence[str | int] = (1, 2, 3, 4, 5),
+    ratios: Sequence[int] = (1, 3, 4, 6, 10),
+    folds: Sequence[int] = (0, 1, 2, 3, 4),
+    test_ratio: int | None = None,
+    job: tuple[int, int] = (1, 1),
+    workers: int = 1,
+    lake: _Path = "lake",
+    release: str | None = None,
+    config: _Path = "paper",
+    settings: _Overrides = None,
+) -> _Result:
+    """Yip's Tables 8 and 9 for an ingested release. `job=(2, 5)` does the second fifth of the grid."""
+    from atomlink.experiments import yip
+    from atomlink.experiments.cells import Cells
+
+    chosen = load_settings(config, settings)
+    grid = yip.Grid([str(name) for name in experiments], ratios, folds, test_ratio)
+    return yip.run(_release(lake, release, chosen), grid, Cells(_locate(out, chosen), *job), workers, chosen)
+
+
+def experiments_fernandes(
+    *pair_files: _Path,
+    out: _Path,
+    models: Sequence[str] = ("bigru", "r-transformer", "matcher"),
+    parts: Sequence[str] = ("cross-domain", "positions", "sizes", "fine-tuning", "all-sets"),
+    training_pairs: int = 1_250_000,
+    job: tuple[int, int] = (1, 1),
+    workers: int = 1,
+    lake: _Path = "lake",
+    release: str | Sequence[str] = (),
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Fernandes's Tables 2 to 4 and Figure 2. The generic training set comes from one release or several."""
+    from atomlink.experiments import fernandes
+    from atomlink.experiments.cells import Cells
+
+    chosen = load_settings(config, settings)
+    sources = [
+        _release(lake, name, chosen) for name in ([release] if isinstance(release, str) else release or [""])
     ]
+    plan, cells = fernandes.Plan(models, parts, training_pairs), Cells(_locate(out, chosen), *job)
+    return fernandes.run(_locate_all(pair_files, chosen), sources, plan, cells, workers, chosen)
 
 
 def doctor(
-    *, store_jars: _Path | None = None, config: _Path = "default", settings: _Overrides = None
-) -> dict[str, Any]:
-    """Check Java, Delta's jars, Horovod and GPUs. With `store_jars`, fetch the jars into that folder."""
+    *,
+    store_jars: _Path | None = None,
+    install_horovod: bool = False,
+    config: _Path = "default",
+    settings: _Overrides = None,
+) -> _Result:
+    """Check Java, Delta's jars, Horovod and GPUs. First fetch the jars into a folder, or build Horovod, if asked."""
     from atomlink.doctor import examine
+    from atomlink.horovod_build import install
 
-    return examine(load_settings(config, settings), Path(store_jars).absolute() if store_jars else None)
+    chosen = load_settings(config, settings)
+    if install_horovod:
+        install()
+    return examine(chosen, Path(store_jars).absolute() if store_jars else None)
 
 
 def _locate(path: _Path, settings: Settings) -> Location:
     return Location.of(path, settings.storage.options)
 
 
+def _locate_all(paths: _Path | Sequence[_Path], settings: Settings) -> list[Location]:
+    return [_locate(path, settings) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
 def _release(lake: _Path, name: str | None, settings: Settings) -> Release:
-    return Release.existing(_locate(lake, settings), name)
+    return Release.existing(_locate(lake, settings), name or None)
 
 
 def _input(
-    inputs: tuple[_Path, ...], lake: _Path, name: str | None, settings: Settings
-) -> tuple[ReleaseFiles, Release]:
-    if len(inputs) != 1:
-        raise InputError(
-            f"Give one release folder, not {len(inputs)}: concepts of different releases cannot be mixed."
-        )
-    files = ReleaseFiles.find(_locate(inputs[0], settings))
-    return files, Release.named(_locate(lake, settings), name or files.default_name)
-
-
-def _read_pairs(file: Location, card: ModelCard, labelled: bool) -> PairFile:
-    read = read_pairs(file, labelled)
-    if card.model.context and not read.has_context:
-        warn(
-            f"This model uses context, and {file.name} has no columns such as left_synonyms. "
-            "It will judge by names alone, which an lstm model does better."
-        )
-    return read
+    inputs: Sequence[_Path], lake: _Path, name: str | None, settings: Settings
+) -> tuple[Input, Release]:
+    given = find_input(_locate_all(inputs, settings))
+    return given, Release.named(_locate(lake, settings), name or given.default_name)

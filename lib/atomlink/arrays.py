@@ -29,6 +29,15 @@ class Ragged(NamedTuple):
         return cls.from_lengths(values, np.array([len(row) for row in rows], np.int64))
 
     @classmethod
+    def from_bytes(cls, rows: Sequence[bytes]) -> "Ragged":
+        return cls.from_lengths(np.frombuffer(b"".join(rows), np.uint8), np.fromiter(map(len, rows), int))
+
+    @classmethod
+    def grouping(cls, keys: Array, values: Array, rows: int) -> "Ragged":
+        """Row `i` holds the values whose key is `i`, in their given order."""
+        return cls.from_lengths(values[np.argsort(keys, kind="stable")], np.bincount(keys, minlength=rows))
+
+    @classmethod
     def from_arrow(cls, column: pa.Array | pa.ChunkedArray) -> "Ragged":
         return cls.from_lengths(np.asarray(pc.list_flatten(column)), list_lengths(column))
 
@@ -47,6 +56,17 @@ class Ragged(NamedTuple):
     @property
     def lengths(self) -> Array:
         return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> Array:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self.offsets) - 1), self.lengths)
+
+    def row(self, index: int) -> Array:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def head(self, limit: int) -> "Ragged":
+        return Ragged.gather(self.values, self.offsets[:-1], np.minimum(self.lengths, limit))
 
     def take(self, rows: Array) -> "Ragged":
         starts = self.offsets[rows]
@@ -71,6 +91,22 @@ def run_offsets(ordered: Array) -> Array:
     if not len(ordered):
         return np.zeros(1, np.int64)
     return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+
+
+def ranks_by(groups: Array, scores: Array) -> Array:
+    """Each row's place in its group, from 0 for the highest score. Earlier rows win ties."""
+    order = np.lexsort((-scores, groups))
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = ranks_within(np.diff(run_offsets(groups[order])))
+    return ranks
+
+
+def look_up(keys: Array, wanted: Array) -> Array:
+    """The place of each wanted value among the ascending `keys`, or -1."""
+    if not len(keys):
+        return np.full(wanted.shape, -1)
+    places = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    return np.where(keys[places] == wanted, places, -1)
 
 
 def slices_of_weight(weights: Array, limit: int) -> Iterator[slice]:

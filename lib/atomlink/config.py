@@ -16,10 +16,11 @@ from atomlink.errors import InputError
 from atomlink.text import TokenizerName, decode_text
 
 FOLDS = 5
-PRESETS = ("default", "paper")
+PRESETS = ("default", "paper", "fernandes")
 
 ContextKind = Literal["synonyms", "hierarchy", "hierarchy_synonyms", "group"]
-ModelName = Literal["lstm", "cnn-lstm"]
+ModelName = Literal["lstm", "cnn-lstm", "bigru", "r-transformer", "matcher"]
+Scope = Literal["EXACT", "RELATED", "BROAD", "NARROW"]
 Count = Annotated[int, Field(ge=1)]
 
 
@@ -60,6 +61,7 @@ class IngestSettings(_Section):
     exclude_sources: Names = _EXCLUDED_SOURCES
     preferred_term_types: Names = ["PT", "PN", "MH", "NM", "PEP", "PCE", "HT", "SCN", "IN", "LN"]
     tokenizer: TokenizerName = "default"
+    synonym_scopes: Annotated[list[Scope], BeforeValidator(_split_commas)] = ["EXACT"]
     bad_rows: Literal["fail", "skip"] = "fail"
 
 
@@ -90,6 +92,34 @@ class VectorSettings(_Section):
 class ModelSettings(_Section):
     name: ModelName = "cnn-lstm"
     context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms", "hierarchy", "group"]
+    positions: bool = True
+    inter_attention: bool = False
+    penalized_tanh: bool = False
+    max_bytes: Annotated[int, Field(ge=1, le=4000)] = 128
+    layers: Count = 2
+    width: Annotated[int, Field(ge=2, multiple_of=2)] = 64
+    heads: Count = 4
+
+    @property
+    def reads_words(self) -> bool:
+        """Whether the model needs the features and vectors tables."""
+        return self.name in ("lstm", "cnn-lstm")
+
+    @property
+    def reads_bytes(self) -> bool:
+        return self.name in ("bigru", "r-transformer")
+
+    def essentials(self) -> "ModelSettings":
+        """Without the settings that this model ignores, so that they cannot make it look out of date."""
+        if self.name == "r-transformer" and self.width % self.heads:
+            raise InputError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads}).")
+        of_bytes = {"positions", "inter_attention", "penalized_tanh", "max_bytes"}
+        used = {
+            "cnn-lstm": {"context"},
+            "bigru": of_bytes,
+            "r-transformer": of_bytes | {"layers", "width", "heads"},
+        }.get(self.name, set())
+        return ModelSettings.model_validate({"context": []} | self.model_dump(include=used | {"name"}))
 
     @property
     def bag(self) -> list[ContextKind]:
@@ -116,8 +146,24 @@ class TrainSettings(_Section):
     fold: Annotated[int, Field(ge=0, lt=FOLDS)] = 0
     validation: bool = True
     patience: Count = 2
+    stop_on_loss: bool = False
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+
+
+class MatcherSettings(_Section):
+    dimensions: Annotated[int, Field(ge=16, le=1024, multiple_of=16)] = 128
+    candidates: Annotated[int, Field(ge=1, le=100)] = 12
+    max_concepts: Count = 100_000
+    max_queries: Count = 60_000
+
+
+class ClusterSettings(_Section):
+    max_size: Annotated[int, Field(ge=2)] = 50
+
+
+class ReportSettings(_Section):
+    restricted_names: bool = False
 
 
 class WorkerSettings(_Section):
@@ -147,9 +193,15 @@ class Settings(_Section):
     vectors: VectorSettings = VectorSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    matcher: MatcherSettings = MatcherSettings()
+    cluster: ClusterSettings = ClusterSettings()
+    report: ReportSettings = ReportSettings()
     workers: WorkerSettings = WorkerSettings()
     spark: SparkSettings = SparkSettings()
     storage: StorageSettings = StorageSettings()
+
+    def changed(self, section: str, **values: object) -> "Settings":
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
 
 def _annotations() -> Iterator[tuple[str, Any]]:
@@ -198,7 +250,7 @@ def _read_config(config: str) -> dict[str, tuple[object, str]]:
         raise InputError(f"{config} is not valid TOML: {error}.") from None
     base = table.pop("preset", None)
     if base is not None and base not in PRESETS:
-        raise InputError(f"{config}: preset cannot be {base!r}. Choose {' or '.join(PRESETS)}.")
+        raise InputError(f"{config}: preset cannot be {base!r}. Choose one of {', '.join(PRESETS)}.")
     inherited = _read_config(base) if base else {}
     return inherited | {key: (value, config) for key, value in _flatten(table)}
 

@@ -13,7 +13,7 @@ from atomlink.config import Settings
 from atomlink.errors import AtomlinkError
 from atomlink.lake.jars import delta_jars, fetch_jars
 
-_BUILD_HOROVOD = "In atomlink's checkout, `make setup` builds it; docs/clusters.md has the GPU build."
+_BUILD_HOROVOD = "`atomlink doctor --install-horovod` builds it."
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,11 @@ TOKENIZERS: dict[TokenizerName, Callable[[str], list[str]]] = {
 }
 
 
+def name_bytes(name: str) -> bytes:
+    """What the byte models read."""
+    return unicodedata.normalize("NFKD", name).lower().encode()
+
+
 def jaccard(left: list[str], right: list[str]) -> float:
     """Shared words over all words. Two names without words share nothing."""
     union = len({*left, *right})

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from atomlink.arrays import Ragged
 from atomlink.config import ModelSettings
+from atomlink.models.build import build_encoder
 from atomlink.models.inputs import Sequences, pack, with_vectors
-from atomlink.models.siamese import build_encoder
 
 RNG = np.random.default_rng(0)
 VECTORS = RNG.normal(size=(40, 8)).astype(np.float32)

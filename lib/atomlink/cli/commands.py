@@ -1,208 +1,223 @@
-"""Commands and their options. `atomlink.api` loads inside each, so that `--help` is instant."""
+"""The commands. `atomlink.api` loads inside each, so that `--help` is instant."""
 
 import csv
-import json
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from atomlink.errors import InputError
-from atomlink.report.terminal import describe_checks, describe_evaluation, describe_stage
+from atomlink.cli.options import IN_LAKE, Result, argument, command, option
+from atomlink.report.releases import describe_cleaning, describe_diff, describe_inventory, describe_run
+from atomlink.report.terminal import describe_checks, describe_evaluation
 
-app = typer.Typer(
-    help="Learn which biomedical terms mean the same thing from a UMLS Metathesaurus release.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-Lake = Annotated[str, typer.Option(metavar="DIR", help="Folder or URI of the Delta tables.")]
-ReleaseName = Annotated[
-    str | None,
-    typer.Option(
-        "--release", metavar="NAME", help="By default the input's name, or the lake's only release."
-    ),
-]
-Config = Annotated[str, typer.Option(metavar="PRESET_OR_FILE", help="default, paper, or a TOML file.")]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Workers = Annotated[int, typer.Option(metavar="N", help="Number of Horovod workers.")]
-ModelDir = Annotated[str, typer.Argument(metavar="MODEL_DIR", help="A folder that `train` wrote.")]
+_INPUTS = "A release's folder or archive, or ontologies and their SSSOM mappings."
+ModelDir = Annotated[str, argument("MODEL_DIR", "A folder that `train` wrote.")]
+Out = Annotated[str, option("DIR", "A folder for the results.")]
 
 
-@app.command()
+@command("workers", *IN_LAKE, describe=describe_run)
 def run(
-    inputs: Annotated[list[str] | None, typer.Argument(metavar="[INPUT]", help="A release folder.")] = None,
-    workers: Workers = 1,
-    lake: Lake = "lake",
-    release: ReleaseName = None,
-    config: Config = "default",
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run every stage that is out of date, then evaluate. With no input, use the built-in sample."""
-    from atomlink import api
-
-    results = api.run(
-        *inputs or (),
-        workers=workers,
-        lake=lake,
-        release=release,
-        config=config,
-        settings=_parse(assignments),
-    )
-    _show(results, as_json, lambda results: "\n" + describe_evaluation(results["evaluate"]))
-
-
-@app.command()
-def ingest(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT", help="A release folder.")],
-    lake: Lake = "lake",
-    release: ReleaseName = None,
-    config: Config = "default",
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
-    """Read a release's RRF files into the atoms and edges tables."""
-    from atomlink import api
-
-    _show(
-        api.ingest(*inputs, lake=lake, release=release, config=config, settings=_parse(assignments)), as_json
-    )
-
-
-def _add_stage(name: str, description: str) -> None:
-    @app.command(name, help=description)
-    def stage(
-        lake: Lake = "lake",
-        release: ReleaseName = None,
-        config: Config = "default",
-        assignments: Assignments = None,
-        as_json: AsJson = False,
-    ) -> None:
-        from atomlink import api
-
-        _show(
-            getattr(api, name)(lake=lake, release=release, config=config, settings=_parse(assignments)),
-            as_json,
-        )
-
-
-_add_stage("pairs", "Make synonym pairs, negatives and folds.")
-_add_stage("features", "Make each atom's context bags, and the vocabulary.")
-_add_stage("vectors", "Read word vectors from vectors.path, or train them on the release.")
-
-
-@app.command()
-def train(
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="lstm or cnn-lstm.")] = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="DIR", help="By default LAKE/RELEASE/models/NAME.")
+    inputs: Annotated[list[str] | None, argument("[INPUT]...", _INPUTS)] = None,
+    previous: Annotated[
+        str | None, option("NAME", "The release before, to go on from and compare with.")
     ] = None,
-    workers: Workers = 1,
-    lake: Lake = "lake",
-    release: ReleaseName = None,
-    config: Config = "default",
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
+    **shared: Any,
+) -> Result:
+    """Run every stage that is out of date, then evaluate and report. With no input, use the built-in sample."""
+    from atomlink import api
+
+    return api.run(*inputs or (), previous=previous, **shared)
+
+
+@command(*IN_LAKE)
+def ingest(inputs: Annotated[list[str], argument("INPUT...", _INPUTS)], **shared: Any) -> Result:
+    """Read a release, or ontologies, into the atoms and edges tables."""
+    from atomlink import api
+
+    return api.ingest(*inputs, **shared)
+
+
+@command(*IN_LAKE)
+def pairs(**shared: Any) -> Result:
+    """Make synonym pairs, negatives and folds."""
+    from atomlink import api
+
+    return api.pairs(**shared)
+
+
+@command(*IN_LAKE)
+def features(**shared: Any) -> Result:
+    """Make each atom's context bags, and the vocabulary."""
+    from atomlink import api
+
+    return api.features(**shared)
+
+
+@command(*IN_LAKE)
+def vectors(**shared: Any) -> Result:
+    """Read word vectors from vectors.path, or train them on the release."""
+    from atomlink import api
+
+    return api.vectors(**shared)
+
+
+@command("workers", *IN_LAKE)
+def train(
+    model: Annotated[str | None, option("NAME", "lstm, cnn-lstm, bigru, r-transformer or matcher.")] = None,
+    out: Annotated[str | None, option("DIR", "By default LAKE/RELEASE/models/NAME.")] = None,
+    pairs: Annotated[str | None, option("FILE", "Labelled pairs to learn from, instead of the lake.")] = None,
+    from_model: Annotated[str | None, option("MODEL_DIR", "A trained model to go on from.", "--from")] = None,
+    **shared: Any,
+) -> Result:
     """Train a model. After an interruption, the same command resumes."""
     from atomlink import api
 
-    summary = api.train(
-        model=model,
-        out=out,
-        workers=workers,
-        lake=lake,
-        release=release,
-        config=config,
-        settings=_parse(assignments),
-    )
-    _show(summary, as_json)
+    return api.train(model=model, out=out, pairs=pairs, from_model=from_model, **shared)
 
 
-@app.command()
+@command("workers", "release", describe=describe_evaluation)
 def evaluate(
     model_dir: ModelDir,
-    pairs: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Labelled pairs, instead of the test fold.")
-    ] = None,
-    workers: Workers = 1,
-    lake: Annotated[
-        str | None, typer.Option(metavar="DIR", help="By default the model's own, or ./lake.")
-    ] = None,
-    release: ReleaseName = None,
-    config: Config = "default",
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
+    pairs: Annotated[str | None, option("FILE", "Labelled pairs, instead of the test fold.")] = None,
+    lake: Annotated[str | None, option("DIR", "By default the model's own, or ./lake.")] = None,
+    **shared: Any,
+) -> Result:
     """Measure a model beside the baselines, overall and on slices."""
     from atomlink import api
 
-    figures = api.evaluate(
-        model_dir,
-        pairs=pairs,
-        workers=workers,
-        lake=lake,
-        release=release,
-        config=config,
-        settings=_parse(assignments),
-    )
-    _show(figures, as_json, describe_evaluation)
+    return api.evaluate(model_dir, pairs=pairs, lake=lake, **shared)
 
 
-@app.command()
+@command(describe=None)
 def score(
     model_dir: ModelDir,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Pairs of names, in columns left and right.")],
-    config: Config = "default",
-    assignments: Assignments = None,
+    file: Annotated[str, argument("FILE", "Pairs of names, in columns left and right.")],
+    **shared: Any,
 ) -> None:
     """Print left, right and score as TSV, one row for each row of a file."""
     from atomlink import api
 
-    rows = api.score(model_dir, file, config=config, settings=_parse(assignments))
+    rows = api.score(model_dir, file, **shared)
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     writer.writerow(("left", "right", "score"))
     writer.writerows((left, right, f"{value:.6f}") for left, right, value in rows)
 
 
-@app.command()
-def doctor(
-    store_jars: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Fetch Delta's jars for an offline cluster.")
+@command("workers", *IN_LAKE)
+def insert(
+    terms: Annotated[str, argument("TERMS", "An ontology or a terms table.")],
+    out: Out,
+    precision: Annotated[
+        float, option("SHARE", "How many of the accepted decisions should be right.")
+    ] = 0.98,
+    reviewed: Annotated[
+        list[str] | None, option("FILE", "Verdicts that win over the matcher; may be repeated.")
     ] = None,
-    config: Config = "default",
-    assignments: Assignments = None,
-    as_json: AsJson = False,
-) -> None:
+    model: Annotated[
+        str | None, option("MODEL_DIR", "Another matcher, or any model to score the candidates.")
+    ] = None,
+    **shared: Any,
+) -> Result:
+    """Find a concept of the release, or NEW, for each code of a vocabulary."""
+    from atomlink import api
+
+    return api.insert(terms, out=out, precision=precision, reviewed=reviewed or (), model_dir=model, **shared)
+
+
+@command("lake")
+def align(
+    first: Annotated[str, argument("A", "An ontology or a terms table.")],
+    second: Annotated[str, argument("B", "Another.")],
+    out: Out,
+    background: Annotated[
+        str | None, option("RELEASE", "A release in the lake, or its files, to learn from.")
+    ] = None,
+    model: Annotated[str | None, option("MODEL_DIR", "A trained matcher to start from.")] = None,
+    reference: Annotated[str | None, option("FILE", "SSSOM or OAEI mappings to measure against.")] = None,
+    one_to_one: Annotated[
+        bool, typer.Option("--one-to-one/--many-to-many", help="Whether a class has one match at most.")
+    ] = True,
+    **shared: Any,
+) -> Result:
+    """Find the equivalent classes of two ontologies."""
+    from atomlink import api
+
+    return api.align(
+        first,
+        second,
+        out=out,
+        background=background,
+        model_dir=model,
+        reference=reference,
+        one_to_one=one_to_one,
+        **shared,
+    )
+
+
+@command("workers", *IN_LAKE)
+def cluster(**shared: Any) -> Result:
+    """Rebuild a release's concepts without their CUIs, and list likely duplicate CUIs."""
+    from atomlink import api
+
+    return api.cluster(**shared)
+
+
+@command("lake", describe=describe_diff)
+def diff(
+    old: Annotated[str, argument("OLD", "A release in the lake.")],
+    new: Annotated[str, argument("NEW", "A later one.")],
+    **shared: Any,
+) -> Result:
+    """Count the atoms and concepts that changed between two releases."""
+    from atomlink import api
+
+    return api.diff(old, new, **shared)
+
+
+@command("workers", *IN_LAKE, describe=lambda result: result["path"])
+def report(
+    model: Annotated[str | None, option("MODEL_DIR", "By default the release's own.")] = None,
+    out: Annotated[str | None, option("FILE", "By default LAKE/RELEASE/report.html.")] = None,
+    **shared: Any,
+) -> Result:
+    """Write one HTML file on a release and its model."""
+    from atomlink import api
+
+    return api.report(model_dir=model, out=out, **shared)
+
+
+@command("lake", describe=describe_inventory)
+def releases(**shared: Any) -> Result:
+    """List the lake's releases, tables and models, and which are stale."""
+    from atomlink import api
+
+    return api.releases(**shared)
+
+
+@command("lake", describe=describe_cleaning)
+def clean(
+    keep: Annotated[
+        list[str] | None, option("MODEL_DIR", "A model that was moved after training; may be repeated.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
+    release: Annotated[str | None, option("NAME", "By default all of them.")] = None,
+    **shared: Any,
+) -> Result:
+    """Free the old table versions that no model needs."""
+    from atomlink import api
+
+    return api.clean(keep=keep or (), dry_run=dry_run, release=release, **shared)
+
+
+@command(describe=describe_checks)
+def doctor(
+    store_jars: Annotated[str | None, option("DIR", "Fetch Delta's jars for an offline cluster.")] = None,
+    install_horovod: Annotated[
+        bool, typer.Option("--install-horovod", help="Compile Horovod into this environment.")
+    ] = False,
+    **shared: Any,
+) -> Result:
     """Check Java, Delta's jars, Horovod and GPUs, and say how to mend each."""
     from atomlink import api
 
-    report = api.doctor(store_jars=store_jars, config=config, settings=_parse(assignments))
-    _show(report, as_json, describe_checks)
-    raise typer.Exit(0 if report["ok"] else 1)
-
-
-def _parse(assignments: list[str] | None) -> dict[str, str]:
-    settings = {}
-    for assignment in assignments or ():
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set {assignment}: expected KEY=VALUE, such as pairs.ratio=3.")
-        settings[key.strip()] = value.strip()
-    return settings
-
-
-def _show(
-    result: dict[str, Any], as_json: bool, describe: Callable[[dict[str, Any]], str] = describe_stage
-) -> None:
-    from atomlink.training.launch import is_first_rank
-
-    if is_first_rank():
-        print(json.dumps(result, ensure_ascii=False) if as_json else describe(result))
+    return api.doctor(store_jars=store_jars, install_horovod=install_horovod, **shared)

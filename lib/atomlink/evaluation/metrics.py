@@ -50,7 +50,7 @@ class Tally:
             return 0.5
         fp, tp = np.cumsum(self.counts[:, ::-1], axis=1)[:, ::-1]
         best = int(np.argmax(tp / (tp + fp + tp[0])))
-        return float(self.scores[best - 1 : best + 1].mean()) if best else 0.0
+        return float(self.scores[best - 1 : best + 1].mean()) if best else min(0.0, float(self.scores[0]))
 
     def average_precision(self) -> float | None:
         if not self.counts[1].any():
@@ -59,6 +59,18 @@ class Tally:
         return float(
             average_precision_score(labels, np.tile(self.scores, 2), sample_weight=self.counts.ravel())
         )
+
+    def precision_recall(self, points: int = 100) -> list[list[float]]:
+        """Recall and precision, at thresholds that raise recall in about even steps."""
+        fp, tp = np.cumsum(self.counts[:, ::-1], axis=1)
+        cuts = np.unique(tp.searchsorted(np.linspace(1, tp[-1], points)))
+        return np.column_stack([tp / tp[-1], tp / np.maximum(tp + fp, 1)])[cuts].round(4).tolist()
+
+    def calibration(self, bins: int = 10) -> list[list[float]]:
+        """The mean score and the share of synonyms, in each band of scores that has pairs."""
+        band, pairs = np.clip((self.scores * bins).astype(int), 0, bins - 1), self.counts.sum(0)
+        totals, *sums = (np.bincount(band, of) for of in (pairs, pairs * self.scores, self.counts[1]))
+        return (np.array(sums)[:, totals > 0] / totals[totals > 0]).T.round(4).tolist()
 
     def metrics(self, threshold: float) -> dict[str, Any]:
         return rates(self.confusion(threshold)) | {

@@ -61,3 +61,12 @@ def figures(parts: Sequence[tuple[Scoreboard, Mapping[str, float]]]) -> dict[str
         if scorer == MODEL and (pairs := int(whole.tallies[name, MODEL].counts.sum()))
     }
     return by_slice.pop(ALL) | {"slices": by_slice}
+
+
+def curves(board: Scoreboard) -> dict[str, Any]:
+    """What plots need, for the model and each baseline over all pairs."""
+    return {
+        scorer: {"precision_recall": tally.precision_recall(), "calibration": tally.calibration()}
+        for (name, scorer), tally in board.tallies.items()
+        if name == ALL
+    }

@@ -1,6 +1,7 @@
 """The vectors stage: a vector for each word of the vocabulary. Needs no Spark."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -38,10 +39,9 @@ def build_vectors(
         if settings.path:
             vectors, counts = _from_file(Location.of(settings.path, release.location.options), words)
         else:
-            vectors, counts = (
-                _trained(features, vocabulary, words, settings, seed, bar),
-                {"origin": "trained on the release"},
-            )
+            uses = dict(zip(*vocabulary.read(["word", "count"]).to_pydict().values(), strict=True))
+            vectors = _trained(_Sentences(features, words), uses, words, settings, seed, bar)
+            counts = {"origin": "trained on the release"}
     manifest = Manifest(
         recipe=recipe,
         input_versions={"features": features.version},
@@ -57,10 +57,21 @@ def build_vectors(
     return manifest
 
 
+def vectors_for_names(
+    names: list[list[str]], words: list[str], file: Location | None, settings: VectorSettings, seed: int
+) -> Array:
+    """Vectors for the words of some tokenized names that belong to no release."""
+    if file:
+        return _from_file(file, words)[0]
+    uses = Counter(word for name in names for word in name) | Counter(words)
+    with progress("vectors", shown=False) as bar:
+        return _trained(names, uses, words, settings, seed, bar)
+
+
 def _from_file(file: Location, words: list[str]) -> tuple[Array, dict[str, Any]]:
     read = read_word_vectors(file, words)
     if not read.found.any():
-        raise InputError(f"vectors.path: {file} has none of the release's words.")
+        raise InputError(f"vectors.path: {file} has none of the words that are needed.")
     known, unknown = ([words[row] for row in np.flatnonzero(rows)] for rows in (read.found, ~read.found))
     read.vectors[~read.found] = subword_vectors(unknown, known, read.vectors[read.found])
     counts = {"found": len(known), "from_subwords": len(unknown), "undecodable_words": read.undecodable_words}
@@ -85,9 +96,13 @@ class _Sentences:
 
 
 def _trained(
-    features: Snapshot, vocabulary: Snapshot, words: list[str], settings: VectorSettings, seed: int, bar: Bar
+    sentences: Iterable[list[str]],
+    uses: Mapping[str, int],
+    words: list[str],
+    settings: VectorSettings,
+    seed: int,
+    bar: Bar,
 ) -> Array:
-    counts = vocabulary.read(["word", "count"]).to_pydict()
     model = FastText(
         vector_size=settings.dimensions,
         sg=1,
@@ -96,10 +111,10 @@ def _trained(
         workers=settings.threads,
         seed=seed,
     )
-    model.build_vocab_from_freq(dict(sorted(zip(counts["word"], counts["count"], strict=True))))
+    model.build_vocab_from_freq(dict(sorted(uses.items())))
     model.train(
-        _Sentences(features, words),
-        total_words=sum(counts["count"]),
+        sentences,
+        total_words=sum(uses.values()),
         epochs=settings.epochs,
         callbacks=[_ShowEpochs(bar)],
     )

@@ -1,16 +1,19 @@
 """Files of name pairs: `left`, `right`, and optionally `label` and each side's context."""
 
-import re
+import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from atomlink.arrays import Array
 from atomlink.errors import InputError
-from atomlink.formats.tables import Row, read_table
+from atomlink.formats.limits import check_name
+from atomlink.formats.tables import read_flag, read_table
 from atomlink.storage import Location
 
 CONTEXT_COLUMNS = ("synonyms", "parents", "children", "parent_synonyms", "child_synonyms", "group")
 _SIDES = ("left", "right")
-_LABELS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
-_SPREADSHEET_ZEROS = re.compile(r"(?<=^[01])([.,]0+)?(e\+?0+)?$")
 _ALIASES = {
     f"{noun}{gap}{mark}": side
     for noun in ("term", "name", "text", "string")
@@ -23,7 +26,7 @@ _ALIASES = {
 @dataclass(frozen=True)
 class Term:
     text: str
-    context: tuple[tuple[str, ...], ...]  # the names under each of CONTEXT_COLUMNS
+    context: tuple[tuple[str, ...], ...] = ((),) * len(CONTEXT_COLUMNS)  # the names under each of them
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,31 @@ class PairFile:
     left: list[Term]
     right: list[Term]
     labels: list[int]  # empty unless asked for
-    has_context: bool
+    has_context: bool = False
+
+    @classmethod
+    def joined(cls, files: Sequence["PairFile"]) -> "PairFile":
+        return cls(
+            [term for file in files for term in file.left],
+            [term for file in files for term in file.right],
+            [label for file in files for label in file.labels],
+            any(file.has_context for file in files),
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr((self.left, self.right, self.labels)).encode()).hexdigest()[:16]
+
+    def take(self, rows: Iterable[int]) -> "PairFile":
+        rows = list(rows)
+        left, right = ([side[row] for row in rows] for side in (self.left, self.right))
+        return PairFile(left, right, [self.labels[row] for row in rows], self.has_context)
+
+    def numbered(self) -> tuple[list[Term], Array, Array]:
+        """The distinct terms, and each row's two places among them."""
+        place = {term: index for index, term in enumerate(dict.fromkeys(self.left + self.right))}
+        left, right = (np.array([place[term] for term in side], int) for side in (self.left, self.right))
+        return list(place), left, right
 
 
 def read_pairs(file: Location, labelled: bool) -> PairFile:
@@ -39,30 +66,21 @@ def read_pairs(file: Location, labelled: bool) -> PairFile:
     if table.header is None and not table.rows:
         raise InputError(f"{file} is empty. It needs the columns left and right{', and label' * labelled}.")
     header = table.header or [*_SIDES, "label"]
-    if repeated := [name for name in (*_SIDES, "label") if header.count(name) > 1]:
-        raise InputError(f"{file} has two columns named {repeated[0]}.")
+    table.check_unique([*_SIDES, "label"])
     if labelled and "label" not in header:
         raise InputError(f"{file} has no label column. Its columns are: {', '.join(header)}.")
     left, right, labels = [], [], []
     for row in table.rows:
-        cells = _by_column(row, header, file)
+        cells = table.by_column(row, header, _SIDES)
+        for side in _SIDES:
+            check_name(cells[side], table.place(row))
         left.append(_term(cells, "left"))
         right.append(_term(cells, "right"))
         # Without a header, a third field that is no label shows a row split in the wrong place.
         if labelled or (table.header is None and cells.get("label", "").strip()):
-            labels.append(_label(cells.get("label", ""), f"{file}, line {row.line}"))
+            labels.append(_label(cells.get("label", ""), table.place(row)))
     has_context = any(f"{side}_{column}" in header for side in _SIDES for column in CONTEXT_COLUMNS)
     return PairFile(left, right, labels if labelled else [], has_context)
-
-
-def _by_column(row: Row, header: list[str], file: Location) -> dict[str, str]:
-    cells = dict(zip(header, row.cells, strict=False))
-    if any(cell.strip() for cell in row.cells[len(header) :]) or not all(side in cells for side in _SIDES):
-        raise InputError(
-            f"{file}, line {row.line}: {len(row.cells)} field{'s' * (len(row.cells) != 1)}, expected "
-            f"{', '.join(header)}. Put quotes around a name that holds the separator."
-        )
-    return cells
 
 
 def _term(cells: dict[str, str], side: str) -> Term:
@@ -73,10 +91,10 @@ def _term(cells: dict[str, str], side: str) -> Term:
 
 
 def _label(cell: str, place: str) -> int:
-    label = _LABELS.get(_SPREADSHEET_ZEROS.sub("", cell.strip().lower()))
+    label = read_flag(cell)
     if label is None:
         raise InputError(
             f"{place}: the label is {cell!r}, expected 1 or 0, true or false, or yes or no. "
             "A header must name its columns left, right and label."
         )
-    return label
+    return int(label)

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.errors import InputError
+from atomlink.formats.limits import MAX_LINE, MAX_NAME, check_expansion
 from atomlink.storage import Location
 
 COLUMNS = {
@@ -26,13 +27,13 @@ COLUMNS = {
         "MRCONSO": "CUI LAT TS LUI STT SUI ISPREF AUI SAUI SCUI SDUI SAB TTY CODE STR SRL SUPPRESS CVF",
         "MRREL": "CUI1 AUI1 STYPE1 REL CUI2 AUI2 STYPE2 RELA RUI SRUI SAB SL RG DIR SUPPRESS CVF",
         "MRHIER": "CUI AUI CXN PAUI SAB RELA PTR HCD CVF",
+        "MRCUI": "CUI1 VER REL RELA MAPREASON CUI2 MAPIN",
         "MRFILES": "FIL DES FMT CLS RWS BTS",
     }.items()
 }
 _REQUIRED = {"MRCONSO": ("CUI", "AUI", "SAB")}
 _PIECE_BYTES = 64 << 20
 _BLOCK_BYTES = 8 << 20
-_MAX_ROW_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
     """The tables of a release folder, its META folder, or a lone MRCONSO file."""
     if release.is_file():
         if not (name := _part_name("MRCONSO").fullmatch(release.name)):
-            raise InputError(f"{release} is neither a release folder nor MRCONSO.RRF. Unpack archives first.")
+            raise InputError(f"{release} is neither a release folder nor MRCONSO.RRF.")
         beside = release.parent.children()
         parts = _parts(beside, "MRCONSO") if name[1] else (release,)
         return {"MRCONSO": RrfTable("MRCONSO", parts, _declared_rows(beside).get("MRCONSO"))}
@@ -83,10 +84,15 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
             declared = _declared_rows(files)
             tables = {
                 name: RrfTable(name, _parts(files, name), declared.get(name))
-                for name in ("MRCONSO", "MRREL", "MRHIER")
+                for name in ("MRCONSO", "MRREL", "MRHIER", "MRCUI")
             }
             return {name: table for name, table in tables.items() if table.parts or table.declared_rows}
     raise InputError(f"There is no MRCONSO.RRF in {release} or in its META folder.")
+
+
+def is_table_file(name: str) -> bool:
+    """Whether a file holds one of the tables that we read, or a part of one."""
+    return any(_part_name(table).fullmatch(name) for table in COLUMNS)
 
 
 def pieces(table: RrfTable, piece_bytes: int = _PIECE_BYTES) -> list[Piece]:
@@ -167,6 +173,8 @@ def _blocks(
             stream = gzip.GzipFile(fileobj=raw) if compressed else raw
             while block := stream.read(size if stop is None else min(size, stop - start)):
                 start += len(block)
+                if compressed:
+                    check_expansion(raw.size(), start, file)
                 yield block
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{file} cannot be read: {error}. Is the download complete?") from None
@@ -207,8 +215,8 @@ def _whole_rows(piece: Piece) -> Iterator[bytes]:
 
 
 def _check_length(row: bytes, piece: Piece) -> None:
-    if len(row) > _MAX_ROW_BYTES:
-        raise InputError(f"{piece.file} has a line of over {_MAX_ROW_BYTES:,} bytes. Is it an RRF file?")
+    if len(row) > MAX_LINE:
+        raise InputError(f"{piece.file} has a line of over {MAX_LINE:,} bytes. Is it an RRF file?")
 
 
 def _parse(
@@ -228,6 +236,12 @@ def _parse(
     for name in _REQUIRED.get(table, ()):
         empty = np.asarray(pc.equal(values.take(starts[good] + names.index(name)), ""))
         problems |= dict.fromkeys(np.flatnonzero(good)[empty], f"{name} is empty")
+        good[list(problems)] = False
+    if "STR" in names:
+        lengths = np.asarray(pc.utf8_length(values.take(starts[good] + names.index("STR"))))
+        problems |= dict.fromkeys(
+            np.flatnonzero(good)[lengths > MAX_NAME], f"a name of over {MAX_NAME:,} characters"
+        )
         good[list(problems)] = False
     rows = pa.record_batch({name: values.take(starts[good] + names.index(name)) for name in columns})
     bad_rows = [BadRow(first_index + int(at), problems[at], text[at].as_py()) for at in sorted(problems)]

@@ -1,82 +1,141 @@
-"""Small tables as people save them: any usual separator and encoding, with or without a header."""
+"""Small tables as people save them: any usual separator and encoding, or a workbook."""
 
 import csv
-import gzip
 import io
 import re
-import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from atomlink.errors import InputError
+from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_lines, to_text
+from atomlink.formats.workbooks import read_sheets
 from atomlink.storage import Location
-from atomlink.text import decode_text
 
 _SEPARATORS = "\t|;,"
 _HEADER_WITHIN = 10
 _SAMPLE_ROWS = 1000
+_FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
+    ("0", "false", "f", "no", "n"), False
+)
+_SPREADSHEET_ZEROS = re.compile(r"(?<=^[01])([.,]0+)?(e\+?0+)?$")
 
 
 @dataclass(frozen=True)
 class Row:
     line: int
     cells: list[str]
-    has_stray_quote: bool
+    has_stray_quote: bool = False
 
 
 @dataclass(frozen=True)
 class TextTable:
+    file: Location
     header: list[str] | None  # in lower case, with underscores for spaces
     rows: list[Row]
+    comments: str = ""  # the lines that start with # above the header
+
+    def by_column(self, row: Row, header: Sequence[str], required: Collection[str]) -> dict[str, str]:
+        cells = dict(zip(header, row.cells, strict=False))
+        if any(cell.strip() for cell in row.cells[len(header) :]) or not cells.keys() >= set(required):
+            raise InputError(
+                f"{self.place(row)}: {len(row.cells)} field{'s' * (len(row.cells) != 1)}, expected "
+                f"{', '.join(header)}. Put quotes around a name that holds the separator."
+            )
+        return cells
+
+    def place(self, row: Row) -> str:
+        return f"{self.file}, line {row.line}"
+
+    def check_unique(self, columns: Iterable[str]) -> None:
+        if repeated := [name for name in columns if (self.header or []).count(name) > 1]:
+            raise InputError(f"{self.file} has two columns named {repeated[0]}.")
 
 
-def read_table(file: Location, required: Collection[str], aliases: Mapping[str, str]) -> TextTable:
+def read_table(
+    file: Location, required: Collection[str], aliases: Mapping[str, str], data: bytes | None = None
+) -> TextTable:
     """A header is the first row that names all `required` columns. Rows above it are a title."""
-    text = _read_text(file)
-    separators = list(_SEPARATORS)
-    if hint := re.match(r"sep=(.)\r?\n", text):  # Excel's way to name the separator
-        separators, text = [hint[1]], text.replace(hint[0], "\n", 1)
-    samples = {separator: _split(text, separator, _SAMPLE_ROWS) for separator in separators}
-    for separator, sample in samples.items():
-        for index, row in enumerate(sample[:_HEADER_WITHIN]):
-            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row.cells]
-            header = [aliases.get(name, name) for name in names]
-            if set(required) <= set(header):
-                return TextTable(header, _split(text, separator)[index + 1 :])
-            if sum(map(bool, names)) >= len(required):
-                break  # This is data and no title, so a later row is data too, whatever it says.
+    data = read_bytes(file) if data is None else data
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file} is an old or protected workbook. Save the sheet as xlsx, CSV or TSV.")
+    if data.startswith(ZIP_MAGIC):
+        return _from_workbook(file, data, required, aliases)
+    lines, separators = to_lines(to_text(data, file), file), list(_SEPARATORS)
+    if lines and (hint := re.fullmatch(r"sep=(.)\r?\n?", lines[0])):  # Excel's way to name the separator
+        separators, lines[0] = [hint[1]], ""
+    comments = list(takewhile(lambda line: re.match(r'"?#|\s*$', line), lines))
+    uncommented = [""] * len(comments) + lines[len(comments) :]
+    for separator in separators:
+        for body in (uncommented, lines):
+            if found := _find_header(_split(body, separator, _HEADER_WITHIN), required, aliases):
+                return TextTable(file, found[1], _split(body, separator)[found[0] + 1 :], "".join(comments))
+    samples = {separator: _split(lines, separator, _SAMPLE_ROWS) for separator in separators}
 
     def share_split(separator: str, stray_quotes_count: bool) -> float:
         rows = [row for row in samples[separator] if stray_quotes_count or not row.has_stray_quote]
-        return sum(len(row.cells) >= len(required) for row in rows) / max(len(samples[separator]), 1)
+        return sum(len(row.cells) > 1 for row in rows) / max(len(samples[separator]), 1)
 
     # Names are full of commas, so a rarer separator wins whenever it splits most rows.
     likely = (s for lenient in (False, True) for s in separators if share_split(s, lenient) > 0.5)
-    separator = next(likely, max(separators, key=lambda s: share_split(s, True)))
-    return TextTable(None, _split(text, separator))
+    otherwise = max(separators, key=lambda s: share_split(s, True)) if len(required) > 1 else "\t"
+    return TextTable(file, None, _split(lines, next(likely, otherwise)))
 
 
-def _read_text(file: Location) -> str:
-    data = file.read()
-    try:
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{file} is not a complete gzip file: {error}.") from None
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{file} is a workbook or an archive. Save the sheet as CSV or TSV.")
-    try:
-        return decode_text(data)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}, line {line}: not valid text. Save the file as UTF-8.") from None
+def read_flag(cell: str) -> bool | None:
+    return _FLAGS.get(_SPREADSHEET_ZEROS.sub("", cell.strip().lower()))
 
 
-def _split(text: str, separator: str, limit: int | None = None) -> list[Row]:
+def to_tsv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows([header, *rows])
+    return text.getvalue().encode()
+
+
+def as_sheet_text(name: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the name as a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+
+
+def _find_header(
+    rows: Sequence[Row], required: Collection[str], aliases: Mapping[str, str]
+) -> tuple[int, list[str]] | None:
+    for index, row in enumerate(rows[:_HEADER_WITHIN]):
+        names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row.cells]
+        # A column that goes by its own name wins over one that goes by an alias.
+        header = [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
+        if set(required) <= set(header):
+            return index, header
+        if len(required) == 2 and sum(map(bool, names)) >= 2:
+            break  # This may be a pair and no title, so a later row is data too, whatever it says.
+    return None
+
+
+def _from_workbook(
+    file: Location, data: bytes, required: Collection[str], aliases: Mapping[str, str]
+) -> TextTable:
+    tables = {}
+    for title, sheet in read_sheets(data, file).items():
+        if rows := [Row(line, cells) for line, cells in enumerate(sheet, 1) if "".join(cells).strip()]:
+            index, header = _find_header(rows, required, aliases) or (-1, None)
+            # A workbook stores no empty cells at the end of a row.
+            padded = [
+                Row(r.line, r.cells + [""] * (len(header or ()) - len(r.cells))) for r in rows[index + 1 :]
+            ]
+            tables[title] = TextTable(file, header, padded)
+    fitting = {title: table for title, table in tables.items() if table.header} or tables
+    if len(fitting) > 1:
+        raise InputError(
+            f"{file} has several sheets that could be meant: {', '.join(fitting)}. Keep just one."
+        )
+    return next(iter(fitting.values()), TextTable(file, None, []))
+
+
+def _split(lines: list[str], separator: str, limit: int | None = None) -> list[Row]:
     """Rows that are not blank, with CSV's quoting.
 
     A name may start with a quote mark that quotes nothing. Then that line is split as it stands.
     """
-    lines = io.StringIO(text, newline="").readlines()
     rows: list[Row] = []
     at = 0
     while at < len(lines) and len(rows) != limit:

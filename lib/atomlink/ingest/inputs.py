@@ -1,24 +1,30 @@
-"""Which files of a release ingest reads, and the recipe that they make. Needs no Spark."""
+"""What ingest was given: a release's files, archives of them, or ontologies. Needs no Spark."""
 
 import re
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from atomlink.config import IngestSettings
 from atomlink.errors import InputError
-from atomlink.formats.rrf import RrfTable, find_tables
+from atomlink.formats import rrf
+from atomlink.formats.archives import unpack
 from atomlink.lake.manifest import Recipe
 from atomlink.storage import Location
+
+_DESCRIPTION = "release.dat"
 
 
 @dataclass(frozen=True)
 class ReleaseFiles:
-    location: Location
-    names: RrfTable
-    hierarchy: RrfTable | None
+    names: rrf.RrfTable
+    hierarchy: rrf.RrfTable | None
+    retired: rrf.RrfTable | None
 
     @classmethod
     def find(cls, location: Location) -> "ReleaseFiles":
-        tables = find_tables(location)
+        tables = rrf.find_tables(location)
         # MRHIER only repeats MRREL's parent links, once for each path to the root.
         present = [tables[name] for name in ("MRREL", "MRHIER") if name in tables and tables[name].parts]
         if not present and (absent := tables.get("MRREL") or tables.get("MRHIER")):
@@ -26,26 +32,102 @@ class ReleaseFiles:
                 f"{tables['MRCONSO'].parts[0].parent / absent.name}.RRF is missing, "
                 "though MRFILES.RRF lists it. To do without the hierarchy, give the MRCONSO file itself."
             )
-        return cls(location, tables["MRCONSO"], present[0] if present else None)
+        retired = tables["MRCUI"] if "MRCUI" in tables and tables["MRCUI"].parts else None
+        return cls(tables["MRCONSO"], present[0] if present else None, retired)
+
+    @property
+    def files(self) -> list[Location]:
+        return [part for table in (self.names, self.hierarchy, self.retired) if table for part in table.parts]
 
     @property
     def default_name(self) -> str:
         """The name of the folder around META."""
         folder = self.names.parts[0].parent
-        name = (folder.parent if folder.name.upper() == "META" else folder).name
-        return re.sub(r"[^\w .+-]+", "-", name).strip(" .+-") or "release"
+        return _as_release_name((folder.parent if folder.name.upper() == "META" else folder).name)
 
     @property
     def is_2019aa(self) -> bool:
-        described = self.names.parts[0].parent / "release.dat"
-        return "2019AA" in self.location.uri.upper() or (
+        described = self.names.parts[0].parent / _DESCRIPTION
+        return "2019AA" in self.names.parts[0].uri.upper() or (
             described.is_file() and b"2019AA" in described.read()
         )
 
-    def recipe(self, settings: IngestSettings) -> Recipe:
-        files = [*self.names.parts, *(self.hierarchy.parts if self.hierarchy else ())]
-        return Recipe(
-            stage="ingest",
-            inputs={file.name: file.checksum() for file in files},
-            settings=settings.model_dump(),
+
+@dataclass(frozen=True)
+class Archives:
+    files: list[Location]
+    default_name: str
+
+    @contextmanager
+    def unpacked(self, beside: Location) -> Iterator[ReleaseFiles]:
+        """In the lake, because Spark's executors must reach the files too."""
+        for stale in beside.children():
+            if (
+                stale.name.startswith(".unpacked-") and stale.is_local
+            ):  # Left by a killed run: we hold the lock.
+                stale.delete()
+        folder = beside / f".unpacked-{uuid.uuid4().hex[:8]}"
+        try:
+            unpack(self.files, lambda name: rrf.is_table_file(name) or name == _DESCRIPTION, folder)
+            if not any(file.name.upper().startswith("MRCONSO") for file in folder.children()):
+                raise InputError(f"There is no MRCONSO.RRF in {self.files[0]}.")
+            yield ReleaseFiles.find(folder)
+        except InputError as error:
+            raise InputError(str(error).replace(f"{folder}/", f"{self.files[0]}, ")) from None
+        finally:
+            folder.delete()
+
+
+@dataclass(frozen=True)
+class Ontologies:
+    """Ontologies, terms tables, and the SSSOM files that join them."""
+
+    files: list[Location]
+
+    @property
+    def default_name(self) -> str:
+        return _as_release_name(_stem(self.files[0]))
+
+
+Input = ReleaseFiles | Archives | Ontologies
+
+
+def find_input(locations: Sequence[Location]) -> Input:
+    if not locations:
+        raise InputError("Give a release, or some ontologies.")
+    for location in locations:
+        if not (location.is_file() or location.is_folder()):
+            raise InputError(f"{location}: no such file or folder.")
+    first = locations[0]
+    if all(map(_is_archive, locations)):
+        return Archives(list(locations), _as_release_name(_stem(first)))
+    if not any(file.is_folder() or rrf.is_table_file(file.name) or _is_archive(file) for file in locations):
+        return Ontologies(list(locations))
+    if len(locations) > 1:
+        raise InputError(
+            f"Give one release, not {len(locations)} inputs: concepts of different releases cannot be mixed."
         )
+    inside = first.children()
+    is_unpacked = any(file.name.upper().startswith(("META", "MRCONSO")) for file in inside)
+    if not is_unpacked and (packed := [file for file in inside if file.name.lower().endswith(".nlm")]):
+        return Archives(packed, _as_release_name(first.name))
+    return ReleaseFiles.find(first)
+
+
+def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
+    inputs: dict[str, str] = {}
+    for index, file in enumerate(given.files):
+        inputs[f"{file.name} ({index + 1})" if file.name in inputs else file.name] = file.checksum()
+    return Recipe(stage="ingest", inputs=inputs, settings=settings.model_dump())
+
+
+def _is_archive(file: Location) -> bool:
+    return file.name.lower().endswith((".zip", ".nlm")) and file.is_file()
+
+
+def _stem(file: Location) -> str:
+    return re.sub(r"(\.sssom)?\.\w+$", "", file.name.removesuffix(".gz"))
+
+
+def _as_release_name(name: str) -> str:
+    return re.sub(r"[^\w .+-]+", "-", name).strip(" .+-") or "release"

@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.errors import InputError
 from atomlink.formats import rrf
-from atomlink.lake.commits import Keep
+from atomlink.lake.commits import Keep, empty
 from atomlink.lake.numbering import count_by
 from atomlink.lake.schemas import REJECTS
 
@@ -66,8 +66,18 @@ def read_rows(
         )
     _check_total(table, counts.total())
     dropped = {reason: count for reason, count in sorted(counts.items(), key=str) if reason}
-    rejects = faults if counts[MALFORMED] else faults.limit(0)
+    rejects = faults.drop("reason") if counts[MALFORMED] else empty(spark, REJECTS)
     return Rows(rows.where(F.col("fault").isNull()).drop("fault"), rejects, counts.total(), dropped)
+
+
+def given_rows(spark: SparkSession, table: pa.Table, reasons: Mapping[str, Column], keep: Keep) -> Rows:
+    """Rows that the driver has made from ontologies."""
+    frame = spark.createDataFrame(table if len(table) else [], from_arrow_schema(table.schema))
+    rows = keep(frame.withColumn("dropped", first_reason(reasons)))
+    dropped = {
+        reason: count for reason, count in sorted(count_by(rows, "dropped").items(), key=str) if reason
+    }
+    return Rows(rows, empty(spark, REJECTS), len(table), dropped)
 
 
 def _read_piece(piece: rrf.Piece, schema: pa.Schema, skip_bad_rows: bool) -> Iterator[pa.RecordBatch]:

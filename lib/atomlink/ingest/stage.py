@@ -2,62 +2,101 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.config import IngestSettings
 from atomlink.errors import InputError
-from atomlink.formats.rrf import RrfTable
 from atomlink.ingest import atoms, edges
-from atomlink.ingest.inputs import ReleaseFiles
-from atomlink.ingest.rows import MALFORMED, Rows, read_rows
-from atomlink.lake.commits import Keep, commit, scratch
+from atomlink.ingest.inputs import Ontologies, ReleaseFiles
+from atomlink.ingest.ontologies import convert
+from atomlink.ingest.rows import MALFORMED, Rows, given_rows, read_rows
+from atomlink.lake.commits import Keep, commit, empty, scratch
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.numbering import count_by
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import ATOMS, EDGES, REJECTS, TOPS, Table
+from atomlink.lake.schemas import ATOMS, EDGES, REJECTS, RETIRED, TOPS, Table
 from atomlink.lake.session import size_shuffles
 
 _YIP_2019AA = {"atoms": 9_533_853, "concepts": 3_793_516, "positives": 15_647_133}
 
 
 @dataclass(frozen=True)
-class _Hierarchy:
-    edges: DataFrame
-    tops: DataFrame
-    rejects: DataFrame
-    rows: dict[str, Any] = field(default_factory=dict)
+class _Read:
+    """A release's rows, whatever files they came from."""
+
+    names: Rows
+    links: tuple[str, Rows] | None  # with the name of the RRF table whose columns they have
+    retired: Rows | None = None
+    titles: tuple[str, str] = ("MRCONSO", "")
+    files: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def ingest(
-    spark: SparkSession, release: Release, files: ReleaseFiles, settings: IngestSettings, recipe: Recipe
+    spark: SparkSession,
+    release: Release,
+    given: ReleaseFiles | Ontologies,
+    settings: IngestSettings,
+    recipe: Recipe,
 ) -> Manifest:
-    skip = settings.bad_rows == "skip"
     with scratch() as keep:
         size_shuffles(spark, 0)
-        mrconso = read_rows(spark, files.names, atoms.COLUMNS, atoms.drop_reasons(settings), skip, keep)
-        size_shuffles(spark, mrconso.read)
-        kept = mrconso.frame.where(F.col("dropped").isNull())
-        _check_atoms(files.names, mrconso)
-        numbered = atoms.to_atoms(kept, settings, keep)
-        hierarchy = _read_hierarchy(spark, files.hierarchy, mrconso, skip, keep)
-        counts = _count(numbered, hierarchy.edges)
-        counts["rows"] = {"MRCONSO": {"read": mrconso.read, "dropped": mrconso.dropped}} | hierarchy.rows
-        if files.is_2019aa or "2019AA" in release.name.upper():
+        if isinstance(given, Ontologies):
+            read = _read_ontologies(spark, given, settings, keep)
+        else:
+            read = _read_release(spark, given, settings, keep)
+        numbered = atoms.to_atoms(read.names.frame.where(F.col("dropped").isNull()), settings, keep)
+        frames = {table: empty(spark, table) for table in (EDGES, TOPS, RETIRED)}
+        rows = read.files | {read.titles[0]: {"read": read.names.read, "dropped": read.names.dropped}}
+        if read.links:
+            hierarchy, rows[read.titles[1] or read.links[0]] = _hierarchy(*read.links, read.names, keep)
+            frames |= hierarchy
+        if read.retired:
+            frames[RETIRED] = read.retired.frame.where(F.col("dropped").isNull()).select(
+                F.col("CUI1").alias("cui"), F.col("REL").alias("relation"), F.col("CUI2").alias("successor")
+            )
+            rows["MRCUI"] = {"read": read.retired.read, "dropped": read.retired.dropped}
+        counts = _count(numbered, frames[EDGES]) | {"rows": rows}
+        if (isinstance(given, ReleaseFiles) and given.is_2019aa) or "2019AA" in release.name.upper():
             counts["yip_2019aa"] = _YIP_2019AA
-        frames = {
-            ATOMS: atoms.with_tokens(numbered, settings.tokenizer),
-            EDGES: hierarchy.edges,
-            TOPS: hierarchy.tops,
-            REJECTS: mrconso.rejects.unionByName(hierarchy.rejects, allowMissingColumns=True),
-        }
-        return commit(release, frames, Manifest(recipe=recipe, counts=counts, notes=_notes(counts, settings)))
+        tables = filter(None, (read.names, read.links and read.links[1], read.retired))
+        frames[REJECTS] = reduce(lambda a, b: a.unionByName(b), (table.rejects for table in tables))
+        frames[ATOMS] = atoms.with_tokens(numbered, settings.tokenizer)
+        notes = read.notes + _notes(counts, settings)
+        return commit(release, frames, Manifest(recipe=recipe, counts=counts, notes=notes))
 
 
-def _check_atoms(table: RrfTable, mrconso: Rows) -> None:
+def _read_release(spark: SparkSession, files: ReleaseFiles, settings: IngestSettings, keep: Keep) -> _Read:
+    skip = settings.bad_rows == "skip"
+    names = read_rows(spark, files.names, atoms.COLUMNS, atoms.drop_reasons(settings), skip, keep)
+    _check_atoms(spark, str(files.names), names)
+    links = retired = None
+    if table := files.hierarchy:
+        links = (
+            table.name,
+            read_rows(spark, table, edges.COLUMNS[table.name], edges.drop_reasons(table.name), skip, keep),
+        )
+    if table := files.retired:
+        retired = read_rows(
+            spark, table, ("CUI1", "REL", "CUI2"), {"no_concept": F.col("CUI1") == ""}, skip, keep
+        )
+    return _Read(names, links, retired)
+
+
+def _read_ontologies(spark: SparkSession, given: Ontologies, settings: IngestSettings, keep: Keep) -> _Read:
+    converted = convert(given.files, settings, atoms.COLUMNS)
+    names = given_rows(spark, converted.names, atoms.drop_reasons(settings), keep)
+    _check_atoms(spark, str(given.files[0]), names)
+    links = given_rows(spark, converted.links, edges.drop_reasons("MRHIER"), keep)
+    return _Read(names, ("MRHIER", links), None, ("names", "parents"), converted.files, converted.notes)
+
+
+def _check_atoms(spark: SparkSession, table: str, mrconso: Rows) -> None:
+    size_shuffles(spark, mrconso.read)
     if mrconso.read == sum(mrconso.dropped.values()):
         dropped = ", ".join(f"{reason} {count:,}" for reason, count in mrconso.dropped.items())
         if not dropped:
@@ -73,23 +112,15 @@ def _check_atoms(table: RrfTable, mrconso: Rows) -> None:
         )
 
 
-def _read_hierarchy(
-    spark: SparkSession, table: RrfTable | None, mrconso: Rows, skip: bool, keep: Keep
-) -> _Hierarchy:
-    def empty(of: Table) -> DataFrame:
-        return spark.range(0).select(
-            *(F.lit(None).cast(c.dataType).alias(c.name) for c in from_arrow_schema(of.schema))
-        )
-
-    if table is None:
-        return _Hierarchy(empty(EDGES), empty(TOPS), empty(REJECTS))
-    rows = read_rows(spark, table, edges.COLUMNS[table.name], edges.drop_reasons(table.name), skip, keep)
-    links = edges.to_links(table.name, rows.frame.where(F.col("dropped").isNull()))
-    resolved = keep(edges.resolve(links, edges.link_ends(mrconso.frame, keep)))
+def _hierarchy(
+    table: str, rows: Rows, names: Rows, keep: Keep
+) -> tuple[dict[Table, DataFrame], dict[str, Any]]:
+    links = edges.to_links(table, rows.frame.where(F.col("dropped").isNull()))
+    resolved = keep(edges.resolve(links, edges.link_ends(names.frame, keep)))
     unused = resolved.where(F.col("dropped").isNotNull()).groupBy("dropped").sum("rows")
     dropped = Counter(rows.dropped) + Counter(dict(sorted(unused.collect())))
-    counts = {table.name: {"read": rows.read, "dropped": dict(dropped)}}
-    return _Hierarchy(keep(edges.to_edges(resolved)), edges.to_tops(resolved), rows.rejects, counts)
+    frames = {EDGES: keep(edges.to_edges(resolved)), TOPS: edges.to_tops(resolved)}
+    return frames, {"read": rows.read, "dropped": dict(dropped)}
 
 
 def _count(numbered: DataFrame, hierarchy: DataFrame) -> dict[str, Any]:

@@ -19,10 +19,18 @@ _ROW_GROUP_ROWS = 250_000  # The trainer's unit of reading and shuffling.
 
 def read(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
     """Read the snapshot's own files, which spares Spark a replay of the Delta log."""
-    schema = from_arrow_schema(snapshot.table.schema)
     if not snapshot.files:
-        return spark.createDataFrame([], schema)
+        return empty(spark, snapshot.table)
+    schema = from_arrow_schema(snapshot.table.schema)
     return spark.read.schema(schema).parquet(*(file.uri for file in snapshot.files))
+
+
+def empty(spark: SparkSession, table: Table) -> DataFrame:
+    """Unlike an empty list of rows, this starts no Python worker."""
+    columns = from_arrow_schema(table.schema)
+    return spark.range(0).select(
+        *(F.lit(None).cast(column.dataType).alias(column.name) for column in columns)
+    )
 
 
 def commit(release: Release, frames: Mapping[Table, DataFrame], manifest: Manifest) -> Manifest:

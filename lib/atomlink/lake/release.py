@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import DeltaTable
+from deltalake import DeltaTable, PostCommitHookProperties
 from deltalake.exceptions import DeltaError
 
 from atomlink.errors import AtomlinkError, InputError
@@ -82,9 +83,13 @@ class Release:
         return cls(lake / name)
 
     @classmethod
+    def all_in(cls, lake: Location) -> "list[Release]":
+        return [cls(folder) for folder in lake.children() if _is_table(folder / ATOMS.name)]
+
+    @classmethod
     def existing(cls, lake: Location, name: str | None) -> "Release":
         """The named release, or else the lake's only one."""
-        names = [folder.name for folder in lake.children() if _is_table(folder / ATOMS.name)]
+        names = [release.name for release in cls.all_in(lake)]
         if not names:
             raise InputError(
                 f"The lake {lake} holds no release. Run `atomlink ingest` first, or pass --lake."
@@ -147,6 +152,25 @@ class Release:
         return all(
             set(snapshot.files) <= set(snapshot.location.children()) for snapshot in (main, *companions)
         )
+
+    def vacuum(self, table: Table, kept_versions: Collection[int], dry_run: bool) -> list[int]:
+        """Delete the files that neither the latest nor a kept version has, and return their sizes."""
+        location = self.location / table.name
+        sizes = {file.name: file.info().size for file in location.children()}
+        unneeded = partial(
+            _open(location).vacuum,
+            retention_hours=0,
+            enforce_retention_duration=False,
+            keep_versions=sorted(kept_versions),
+            # The log of a kept version must stay too.
+            post_commithook_properties=PostCommitHookProperties(
+                create_checkpoint=False, cleanup_expired_logs=False
+            ),
+        )
+        freed = [sizes[name] for name in unneeded(dry_run=True) if name in sizes]
+        if freed and not dry_run:
+            unneeded(dry_run=False)
+        return freed
 
     def _pin(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
         location = self.location / table.name

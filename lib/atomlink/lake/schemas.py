@@ -40,6 +40,7 @@ ATOMS = _table(
 EDGES = _table("edges", "ingest", ATOMS, source=_TEXT, child=_TEXT, parent=_TEXT)
 TOPS = _table("tops", "ingest", ATOMS, source=_TEXT, source_concept=_TEXT)
 REJECTS = _table("rejects", "ingest", ATOMS, file=_TEXT, line=pa.int64(), problem=_TEXT, row=_TEXT)
+RETIRED = _table("retired", "ingest", ATOMS, cui=_TEXT, relation=_TEXT, successor=_TEXT)
 PAIRS = _table(
     "pairs",
     "pairs",
@@ -52,6 +53,7 @@ PAIRS = _table(
     right_fold=pa.int8(),
     min_ratio=_INT,
 )
+FOLD_ASSIGNMENTS = _table("folds", "pairs", PAIRS, aui=_TEXT, cui=_TEXT, fold=pa.int8())
 FEATURES = _table(
     "features",
     "features",
@@ -65,5 +67,16 @@ FEATURES = _table(
 )
 VOCABULARY = _table("vocabulary", "features", FEATURES, token_id=_INT, word=_TEXT, count=pa.int64())
 VECTORS = _table("vectors", "vectors", token_id=_INT, vector=pa.list_(pa.float32()))
+CLUSTERS = _table("clusters", "cluster", atom_id=_INT, aui=_TEXT, source_concept=_TEXT, cluster=_INT)
+DUPLICATES = _table(
+    "duplicates",
+    "cluster",
+    CLUSTERS,
+    left_cui=_TEXT,
+    right_cui=_TEXT,
+    score=pa.float64(),
+    left_name=_TEXT,
+    right_name=_TEXT,
+)
 
-BY_NAME = {table.name: table for table in (ATOMS, EDGES, TOPS, REJECTS, PAIRS, FEATURES, VOCABULARY, VECTORS)}
+BY_NAME = {table.name: table for table in list(globals().values()) if isinstance(table, Table)}

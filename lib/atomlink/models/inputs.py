@@ -77,3 +77,8 @@ def _number_words(words: Array, starts: Array, lengths: Array) -> tuple[Array, A
                 count += 1
             matrix[time, sequence] = table[slot]
     return matrix, word_ids[:count]
+
+
+def one_hot_bytes() -> Array:
+    """The byte models' table of vectors."""
+    return np.eye(256, dtype=np.float32)

@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from atomlink.models.inputs import NO_WORD, Packed
-from atomlink.models.recurrence import packed_lstm
+from atomlink.models.recurrence import packed_gru, packed_lstm
 
 
 class Layout:
@@ -27,6 +27,23 @@ class Layout:
         """Each atom's states, averaged over its words."""
         sums = tf.math.unsorted_segment_sum(states, self.places[:, 1], self.sizes[0])
         return self._by_atom(sums / tf.cast(self.lengths[:, None], sums.dtype))
+
+    def max(self, states: tf.Tensor) -> tf.Tensor:
+        return self._by_atom(tf.math.unsorted_segment_max(states, self.places[:, 1], self.sizes[0]))
+
+    def mirror(self) -> tf.Tensor:
+        """For each position, the one as far from its sequence's other end."""
+        times, sequences = tf.unstack(self.places, axis=1)
+        starts = tf.cumsum(self.sizes, exclusive=True)
+        return tf.gather(starts, tf.gather(self.lengths, sequences) - 1 - times) + sequences
+
+    def padded(self, states: tf.Tensor) -> tf.Tensor:
+        """[sequence, time, state], padded on the right."""
+        shape = [self.sizes[0], tf.size(self.sizes), states.shape[1]]
+        return tf.scatter_nd(self.places[:, ::-1], states, shape)
+
+    def unpadded(self, padded: tf.Tensor) -> tf.Tensor:
+        return tf.gather_nd(padded, self.places[:, ::-1])
 
     def _by_atom(self, by_sequence: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.pad(by_sequence, [[0, 1], [0, 0]]), self._packed.sequence_of_atom)
@@ -51,9 +68,7 @@ class PackedLSTM(keras.layers.Layer):
         inputs = tf.cast(inputs, self.compute_dtype)
         if self._padded:
             inputs = tf.gather(inputs, layout.words) if by_word else inputs
-            places, mask = layout.places[:, ::-1], tf.transpose(layout.live)
-            padded = tf.scatter_nd(places, inputs, [tf.shape(mask)[0], tf.shape(mask)[1], inputs.shape[1]])
-            return tf.gather_nd(self.lstm(padded, mask=mask), places)
+            return layout.unpadded(self.lstm(layout.padded(inputs), mask=tf.transpose(layout.live)))
         cell = self.lstm.cell
         weights = cell.kernel, cell.recurrent_kernel, cell.bias
         kernel, recurrent, bias = (tf.cast(weight.value, self.compute_dtype) for weight in weights)
@@ -61,6 +76,59 @@ class PackedLSTM(keras.layers.Layer):
         return packed_lstm(
             tf.gather(projected, layout.words) if by_word else projected, recurrent, layout.sizes
         )
+
+
+def penalized_tanh(x: tf.Tensor) -> tf.Tensor:
+    return tf.nn.leaky_relu(tf.tanh(x), 0.25)
+
+
+class PackedBiGRU(keras.layers.Layer):
+    """Two stock Keras GRUs' weights. As with the LSTM, a GPU runs the stock layers."""
+
+    def __init__(self, inputs: int, units: int, penalized: bool, padded: bool, name: str) -> None:
+        super().__init__(name=name)
+        self._padded, self._activation = padded, penalized_tanh if penalized else tf.tanh
+        self.directions = [
+            keras.layers.GRU(units, penalized_tanh if penalized else "tanh", return_sequences=True)
+            for _ in range(2)
+        ]
+        for gru in self.directions:
+            gru.build((None, None, inputs))
+        self.built = True
+
+    def states(self, terms: list[tuple[tf.Tensor, tf.Tensor | None]], layout: Layout) -> tf.Tensor:
+        """Both directions' states at each position.
+
+        The input is a sum of terms: each a table and every position's row in it, or None for its own.
+        """
+        mirror = layout.mirror()
+
+        def summed(kernel: tf.Tensor | None, mirrored: bool) -> tf.Tensor:
+            parts = []
+            for table, rows in terms:
+                table = tf.cast(table, self.compute_dtype)
+                table = table if kernel is None else table @ kernel
+                if mirrored:
+                    rows = mirror if rows is None else tf.gather(rows, mirror)
+                parts.append(table if rows is None else tf.gather(table, rows))
+            return tf.add_n(parts)
+
+        if self._padded:
+            mask = tf.transpose(layout.live)
+            forward, backward = (
+                layout.unpadded(gru(layout.padded(summed(None, bool(side))), mask=mask))
+                for side, gru in enumerate(self.directions)
+            )
+        else:
+            kernels, recurrents, biases = (
+                [tf.cast(getattr(gru.cell, name).value, self.compute_dtype) for gru in self.directions]
+                for name in ("kernel", "recurrent_kernel", "bias")
+            )
+            projected = [summed(kernels[side], bool(side)) + biases[side][0] for side in range(2)]
+            forward, backward = packed_gru(
+                projected, recurrents, [bias[1] for bias in biases], layout.sizes, self._activation
+            )
+        return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
 
 
 class WordConvolution(keras.layers.Layer):

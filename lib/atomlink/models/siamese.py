@@ -4,14 +4,11 @@ Both sides of a pair go through one encoder, and the score is exp(-Manhattan dis
 are an input, not a weight: the table stays in host memory, where ranks can share it.
 """
 
-from collections.abc import Mapping
-
 import keras
 import tensorflow as tf
 
-from atomlink.arrays import Array
-from atomlink.config import ModelSettings
-from atomlink.models.inputs import Batch, Packed
+from atomlink.models.encoder import Encoder
+from atomlink.models.inputs import Batch
 from atomlink.models.layers import Layout, PackedLSTM, WordConvolution
 
 _LSTM_UNITS = 50
@@ -19,37 +16,17 @@ _FILTERS, _WINDOW = 100, 5
 _DENSE_UNITS = 128, 50
 
 
-class Encoder(keras.layers.Layer):
-    def __init__(self, parts: tuple[str, ...], dimensions: int) -> None:
-        super().__init__()
-        self.parts, self.dimensions = parts, dimensions
+class _Manhattan(Encoder):
+    def compare(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        return tf.exp(-tf.reduce_sum(tf.abs(left - right), axis=1))
 
-    def batch_spec(self) -> Batch:
-        packed = Packed(
-            words=tf.TensorSpec([None, None], tf.int32),
-            sequence_of_atom=tf.TensorSpec([None], tf.int32),
-            word_ids=tf.TensorSpec([None], tf.int32),
-            vectors=tf.TensorSpec([None, self.dimensions], tf.float32),
-        )
-        return dict.fromkeys(self.parts, packed)
-
-    def encode(self, batch: Batch, training: bool) -> tf.Tensor:
-        """One float32 vector for each atom of the batch."""
-        raise NotImplementedError
-
-    def export(self) -> dict[str, Array]:
-        return {name: weight.numpy() for name, weight in self._named_weights().items()}
-
-    def load(self, weights: Mapping[str, Array]) -> None:
-        for name, weight in self._named_weights().items():
-            weight.assign(weights[name])
-
-    def _named_weights(self) -> dict[str, keras.Variable]:
-        """Stored models depend on these names, so they come from our own layer names alone."""
-        return {f"{layer.name}.{weight.name}": weight for layer in self._layers for weight in layer.weights}
+    def cross_entropy(self, left: tf.Tensor, right: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        distance = tf.reduce_sum(tf.abs(left - right), axis=1)
+        # The offset bounds the loss of homonyms, at distance 0.
+        return labels * distance - (1 - labels) * tf.math.log(-tf.math.expm1(-distance - 1e-2))
 
 
-class SiameseLSTM(Encoder):
+class SiameseLSTM(_Manhattan):
     def __init__(self, dimensions: int, padded: bool) -> None:
         super().__init__(("name",), dimensions)
         self.name_lstm = PackedLSTM(dimensions, _LSTM_UNITS, padded, "name_lstm")
@@ -61,7 +38,7 @@ class SiameseLSTM(Encoder):
         )
 
 
-class SiameseCNNLSTM(Encoder):
+class SiameseCNNLSTM(_Manhattan):
     def __init__(self, parts: tuple[str, ...], dimensions: int, padded: bool) -> None:
         super().__init__(parts, dimensions)
         self.lstms = {
@@ -92,17 +69,3 @@ class SiameseCNNLSTM(Encoder):
         for layer in self.dense:
             encoded = layer(encoded)
         return tf.cast(encoded, tf.float32)
-
-
-def build_encoder(
-    model: ModelSettings, dimensions: int, precision: str = "float32", padded: bool | None = None
-) -> Encoder:
-    padded = bool(tf.config.get_visible_devices("GPU")) if padded is None else padded
-    policy = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(precision)
-    try:
-        if model.name == "lstm":
-            return SiameseLSTM(dimensions, padded)
-        return SiameseCNNLSTM(model.parts, dimensions, padded)
-    finally:
-        keras.config.set_dtype_policy(policy)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from atomlink.arrays import Array
 from atomlink.compiled import kernel
+from atomlink.config import FOLDS
 
 
 class Purpose(IntEnum):
@@ -49,6 +50,11 @@ def text_hashes(column: pa.Array | pa.ChunkedArray, seed: int) -> Array:
     _, ends, letters = strings.buffers()
     offsets = np.frombuffer(ends, np.int32)[strings.offset : strings.offset + len(strings) + 1]
     return _text_hashes(np.frombuffer(letters, np.uint8), offsets, salt(seed, Purpose.TEXT))
+
+
+def hashed_folds(cuis: pa.Array | pa.ChunkedArray, seed: int) -> Array:
+    """The fold of a concept that inherits none."""
+    return text_hashes(cuis, seed) % np.uint64(FOLDS)
 
 
 @kernel

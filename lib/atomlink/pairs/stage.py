@@ -8,11 +8,13 @@ from pyspark.sql import SparkSession
 from atomlink.config import PairSettings
 from atomlink.errors import InputError
 from atomlink.lake.commits import commit, read, scratch
+from atomlink.lake.heritage import Heritage
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release, Snapshot
-from atomlink.lake.schemas import EDGES, PAIRS
+from atomlink.lake.schemas import EDGES, FOLD_ASSIGNMENTS, PAIRS
 from atomlink.lake.session import partitions_for, size_shuffles
 from atomlink.pairs import folds, limits, table
+from atomlink.pairs.inheritance import assign_folds
 from atomlink.pairs.mixed import mixed
 from atomlink.pairs.positives import by_concept, positives
 from atomlink.pairs.token_sets import token_sets
@@ -23,7 +25,13 @@ _NEGATIVES_PER_TASK = 10_000_000
 
 
 def build_pairs(
-    spark: SparkSession, release: Release, stored: Snapshot, settings: PairSettings, seed: int, recipe: Recipe
+    spark: SparkSession,
+    release: Release,
+    stored: Snapshot,
+    settings: PairSettings,
+    seed: int,
+    recipe: Recipe,
+    heritage: Heritage | None,
 ) -> Manifest:
     ingested, edges = stored.manifest.counts, release.companion(stored, EDGES)
     size_shuffles(spark, ingested["atoms"])
@@ -40,7 +48,14 @@ def build_pairs(
         return pool.assign_folds(synonyms.union(negatives), seed), pool.positives + count
 
     with scratch() as keep:
-        sets = token_sets(spark.sparkContext, stored, seed, keep)
+        frames, moved = {}, None
+        if settings.folds_by == "concept":
+            earlier = read(spark, heritage.folds) if heritage else None
+            assignment = assign_folds(
+                read(spark, stored), earlier, heritage.test_fold if heritage else 0, seed
+            )
+            frames[FOLD_ASSIGNMENTS], moved = assignment.frame, assignment.moved
+        sets = token_sets(spark.sparkContext, stored, seed, keep, moved=moved)
         concepts = by_concept(sets, partitions_for(spark, ingested["atoms"], _ATOMS_PER_TASK))
         pools = folds.pools(concepts, settings)
         if sum(pool.concepts for pool in pools) != ingested["concepts"]:
@@ -52,11 +67,13 @@ def build_pairs(
         counts = table.count(files)
         if "yip_2019aa" in ingested:
             counts["yip_2019aa"] = ingested["yip_2019aa"]
+        if heritage and moved is not None:
+            counts["heritage"] = heritage.record() | {"moved_concepts": len(moved)}
         notes = _notes(counts, settings)
         manifest = Manifest(
             recipe=recipe, input_versions={"atoms": stored.version}, counts=counts, notes=notes
         )
-        return commit(release, {PAIRS: table.to_frame(spark, files, seed)}, manifest)
+        return commit(release, frames | {PAIRS: table.to_frame(spark, files, seed)}, manifest)
 
 
 def _notes(counts: dict[str, Any], settings: PairSettings) -> list[str]:

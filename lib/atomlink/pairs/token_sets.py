@@ -9,6 +9,7 @@ from pyspark import RDD, SparkContext
 
 from atomlink.arrays import Array, Ragged, list_lengths
 from atomlink.compiled import kernel
+from atomlink.config import FOLDS
 from atomlink.lake.commits import Keep
 from atomlink.lake.release import Snapshot
 from atomlink.pairs import blocks
@@ -41,12 +42,23 @@ class _Packed(NamedTuple):
 
 
 def token_sets(
-    context: SparkContext, atoms: Snapshot, seed: int, keep: Keep, with_sources: bool = True
+    context: SparkContext,
+    atoms: Snapshot,
+    seed: int,
+    keep: Keep,
+    with_sources: bool = True,
+    moved: pa.Table | None = None,
 ) -> "RDD[TokenSets]":
-    """The join alone needs no sources, and then gets zeros for them."""
+    """The join alone needs no sources, and then gets zeros for them.
+
+    A concept's hash, modulo the number of folds, is its fold. `moved` lists CUIs and other folds for them.
+    """
+    exceptions = context.broadcast(moved)
     columns = ["atom_id", "cui", "tokens", *(("source", "source_concept") if with_sources else ())]
     packed = keep(
-        blocks.from_table(context, atoms, columns, lambda table: _pack(table, seed), _ATOMS_PER_BLOCK)
+        blocks.from_table(
+            context, atoms, columns, lambda table: _pack(table, seed, exceptions.value), _ATOMS_PER_BLOCK
+        )
     )
     counts = packed.map(lambda block: pa.table({"word": block.words, "count": block.counts})).collect()
     ranked = context.broadcast(_shared_words_rarest_first(counts))
@@ -84,7 +96,7 @@ def _jaccards(tokens: Array, offsets: Array, size: Array, left: Array, right: Ar
     return result
 
 
-def _pack(table: pa.Table, seed: int) -> _Packed:
+def _pack(table: pa.Table, seed: int, moved: pa.Table | None) -> _Packed:
     encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
     tokens = Ragged.from_lengths(np.asarray(encoded.indices), list_lengths(table["tokens"]))
     zeros = np.zeros(len(table), np.int8)
@@ -92,6 +104,9 @@ def _pack(table: pa.Table, seed: int) -> _Packed:
         text_hashes(table[name], seed) if name in table.column_names else zeros
         for name in ("cui", "source", "source_concept")
     )
+    if moved:
+        fold = np.asarray(moved["fold"].take(pc.index_in(table["cui"], moved["cui"])).fill_null(-1))
+        concept = np.where(fold < 0, concept, concept // FOLDS * FOLDS + fold.astype(np.uint64))
     sets = TokenSets(np.asarray(table["atom_id"]), concept, source, source_concept, zeros, tokens)
     return _Packed(sets, encoded.dictionary, np.bincount(tokens.values).astype(np.int32))
 

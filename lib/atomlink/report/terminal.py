@@ -1,9 +1,10 @@
 """Summaries and results as plain text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from atomlink.console import duration
+from atomlink.report.text import counts, number, table
 
 _Summary = Mapping[str, Any]
 _COLUMNS = {
@@ -34,15 +35,15 @@ def describe_evaluation(figures: _Summary) -> str:
         )
         tested = f"{figures['release']}, fold {figures['fold']} ({novelty})"
     scorers = {figures["model"]: figures} | figures["baselines"]
-    by_scorer = [[name, *(_number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
-    confusion = _counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
+    by_scorer = [[name, *(number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
+    confusion = counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
     by_slice = [_slice_row(name, metrics) for name, metrics in figures["slices"].items()]
     return "\n\n".join(
         [
             f"{tested}: {figures['pairs']:,} pairs, of which {positives:,} are synonyms",
-            _table(["", *_COLUMNS.values()], by_scorer),
+            table(["", *_COLUMNS.values()], by_scorer),
             f"At threshold {figures['threshold']:.3f}: {confusion}",
-            _table(["Slice", "Pairs", "F1", "AP", "Best baseline's AP"], by_slice),
+            table(["Slice", "Pairs", "F1", "AP", "Best baseline's AP"], by_slice),
         ]
     )
 
@@ -61,15 +62,15 @@ def _ingest(summary: _Summary) -> list[str]:
         f"{summary['atoms']:,} atoms in {summary['concepts']:,} concepts and {summary['edges']:,} edges, "
         f"from {len(summary['sources'])} source(s), as release {summary['release']}"
     ]
-    for table, rows in summary["rows"].items():
-        lines.append(f"{table}: {rows['read']:,} rows read; dropped: {_counts(rows['dropped']) or 'none'}")
+    for file, rows in summary["rows"].items():
+        lines.append(f"{file}: {rows['read']:,} rows read; dropped: {counts(rows['dropped']) or 'none'}")
     return lines + _beside_yip(summary, "atoms", "concepts")
 
 
 def _pairs(summary: _Summary) -> list[str]:
     negatives = {kind: count for kind, count in summary["kinds"].items() if kind != "synonym"}
     first = f"{summary['positives']:,} positives, {summary['negatives']:,} negatives"
-    return [first, f"negatives: {_counts(negatives) or 'none'}", *_beside_yip(summary, "positives")]
+    return [first, f"negatives: {counts(negatives) or 'none'}", *_beside_yip(summary, "positives")]
 
 
 def _features(summary: _Summary) -> list[str]:
@@ -84,15 +85,60 @@ def _features(summary: _Summary) -> list[str]:
 def _vectors(summary: _Summary) -> list[str]:
     first = f"{summary['words']:,} words in {summary['dimensions']} dimensions, {summary['origin']}"
     of_file = {key: summary[key] for key in ("found", "from_subwords", "undecodable_words") if key in summary}
-    return [first, _counts(of_file)] if of_file else [first]
+    return [first, counts(of_file)] if of_file else [first]
 
 
 def _train(summary: _Summary) -> list[str]:
     validated = f", validation F1 {summary['validation_f1']:.3f}" if "validation_f1" in summary else ""
+    if summary["model"] == "matcher":
+        if summary.get("calibration_decisions"):
+            validated = f", right on {summary['calibration_accuracy']:.1%} of {summary['calibration_decisions']:,} calibration codes"
+        return [f"matcher{validated}", summary["path"]]
     return [
         f"{summary['model']} from epoch {summary['best_epoch']} of {summary['epochs']}{validated}; "
         f"{summary['pairs_per_second']:,.0f} pairs/s on {summary['workers']} worker(s)",
         summary["path"],
+    ]
+
+
+def _insert(summary: _Summary) -> list[str]:
+    return [
+        f"{summary['terms']:,} codes: {summary['matched']:,} join a concept of {summary['release']}, "
+        f"and {summary['new']:,} make {summary['new_concepts']:,} new ones",
+        f"at a precision of {summary['precision']:g}: "
+        + counts({key: summary[key] for key in ("accepted", "to_review", "reviewed")}),
+        summary["path"],
+    ]
+
+
+def _align(summary: _Summary) -> list[str]:
+    lines = ["{:,} mappings between {:,} and {:,} classes".format(summary["mappings"], *summary["classes"])]
+    if "f1" in summary:
+        confusion = counts({key: summary[key] for key in ("tp", "fp", "fn")})
+        lines.append(
+            "precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format_map(summary)
+            + f" ({confusion})"
+        )
+    return [*lines, summary["path"]]
+
+
+def _cluster(summary: _Summary) -> list[str]:
+    keys = [
+        f"{measure}_{part}" for measure in ("pairwise", "b_cubed") for part in ("precision", "recall", "f1")
+    ]
+    rows = [
+        [name, *(number(own[key]) for key in keys)]
+        for name, own in ({"matcher": summary} | summary["baselines"]).items()
+    ]
+    return [
+        f"{summary['clusters']:,} clusters for {summary['concepts']:,} CUIs, in {summary['path']}",
+        f"on the {summary['tested_concepts']:,} concepts that the matcher has not seen:",
+        *table(["", "Pairwise P", "R", "F1", "B-cubed P", "R", "F1"], rows).splitlines(),
+        f"{summary['duplicates']:,} likely duplicate CUIs, in {summary['duplicates_path']}",
+        *(
+            "{left_cui} and {right_cui} ({score:.2f}): {left_name} / {right_name}".format_map(row)
+            for row in summary["likeliest_duplicates"][:5]
+        ),
     ]
 
 
@@ -102,6 +148,9 @@ _DESCRIPTIONS: dict[str, Callable[[_Summary], list[str]]] = {
     "features": _features,
     "vectors": _vectors,
     "train": _train,
+    "insert": _insert,
+    "align": _align,
+    "cluster": _cluster,
 }
 
 
@@ -117,22 +166,7 @@ def _slice_row(name: str, metrics: _Summary) -> list[str]:
     return [
         name,
         f"{metrics['pairs']:,}",
-        _number(metrics["f1"]),
-        _number(metrics["average_precision"]),
-        _number(best),
+        number(metrics["f1"]),
+        number(metrics["average_precision"]),
+        number(best),
     ]
-
-
-def _counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(header, *rows, strict=True))
-    return "\n".join(
-        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in (header, *rows)
-    )

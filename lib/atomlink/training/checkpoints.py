@@ -19,6 +19,7 @@ class Position(BaseModel):
     steps: int = 0
     seconds: float = 0
     best_f1: float = -1
+    best_loss: float | None = None
     epochs_since_best: int = 0
     history: list[dict[str, Any]] = []
 

@@ -1,115 +1,149 @@
-"""What the driver hands to its workers. Needs no TensorFlow until a job runs."""
+"""Training on a release's pairs, or on a file's. Needs no TensorFlow until a job runs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
 
-from atomlink.config import Settings, WorkerSettings
+import numpy as np
+
+from atomlink.config import Settings, VectorSettings, WorkerSettings
 from atomlink.errors import InputError
 from atomlink.formats.pair_files import PairFile
-from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release, Snapshot
-from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, VOCABULARY
+from atomlink.lake.schemas import VECTORS
+from atomlink.machine import cache_folder
+from atomlink.models.inputs import one_hot_bytes
 from atomlink.storage import Location
-from atomlink.training.model_folder import ModelCard, TableVersion
+from atomlink.text import TOKENIZERS
+from atomlink.training.material import Course, Material
+from atomlink.training.model_folder import ModelCard, TableVersion, load_model, read_card
+from atomlink.training.staging import NodeCache
+from atomlink.training.stream import Folds, PairList, Split
+from atomlink.training.tables import Tables
+from atomlink.training.terms import encode_terms
 
-if TYPE_CHECKING:
-    from atomlink.training.ranks import Ranks
-
-
-class Job(Protocol):
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]: ...
-
-
-@dataclass(frozen=True)
-class Tables:
-    """Pinned versions of a release's tables, all made from the same atoms."""
-
-    atoms: Snapshot
-    pairs: Snapshot
-    features: Snapshot
-    vocabulary: Snapshot
-
-    @classmethod
-    def current(cls, release: Release) -> "Tables":
-        atoms = release.snapshot(ATOMS)
-        pairs, features = release.derived(PAIRS, atoms), release.derived(FEATURES, atoms)
-        return cls(atoms, pairs, features, release.companion(features, VOCABULARY))
-
-    @classmethod
-    def trained_on(cls, release: Release, card: ModelCard) -> "Tables | None":
-        """The versions that a model was trained on, if the release still has them."""
-        found = []
-        for table in (ATOMS, PAIRS, FEATURES):
-            pinned = card.tables[table.name]
-            candidates = (release.find(table, version) for version in (None, pinned.version))
-            snapshot = next((s for s in candidates if s and s.fingerprint == pinned.fingerprint), None)
-            if snapshot is None or not release.is_intact(snapshot):
-                return None
-            found.append(snapshot)
-        atoms, pairs, features = found
-        return cls(atoms, pairs, features, release.companion(features, VOCABULARY))
-
-    @property
-    def ratio(self) -> int:
-        return self.pairs.manifest.recipe.settings["ratio"]
+_VALIDATE_ONE_IN = 10
+_LEAST_STEPS, _LEAST_BATCH = 40, 32
 
 
 @dataclass(frozen=True)
-class TrainJob:
+class TrainJob(Course):
     tables: Tables
-    vectors: Snapshot
-    card: ModelCard
-    out: Location
+    vectors: Snapshot | None
+    start: Location | None
 
     @classmethod
-    def plan(cls, release: Release, settings: Settings, out: Location) -> "TrainJob":
-        tables = Tables.current(release)
-        vectors = release.derived(VECTORS, tables.features)
+    def plan(
+        cls, release: Release, settings: Settings, out: Location, start: Location | None = None
+    ) -> "TrainJob":
+        tables, earlier = Tables.current(release, settings.model), read_card(start) if start else None
         if settings.train.ratio > tables.ratio:
             raise InputError(
                 f"train.ratio is {settings.train.ratio}, but the pairs table has a ratio of {tables.ratio}. "
                 f"Run `atomlink pairs --set pairs.ratio={settings.train.ratio}`."
             )
-        train = settings.train.model_copy(update={"ratio": settings.train.ratio or tables.ratio})
-        model = settings.model.model_copy(update={"context": []} if settings.model.name == "lstm" else {})
-        snapshots = tables.atoms, tables.pairs, tables.features, vectors
-        recipe = Recipe(
-            stage="train",
-            inputs={snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
-            settings={"seed": settings.seed}
-            | model.model_dump()
-            | train.model_dump(exclude={"checkpoint_seconds"}),
-        )
-        card = ModelCard(
-            fingerprint=recipe.fingerprint,
-            model=model,
-            train=train,
-            seed=settings.seed,
-            tokenizer=tables.atoms.manifest.recipe.settings["tokenizer"],
-            name_words=tables.features.manifest.recipe.settings["name_words"],
-            context_words=tables.features.manifest.recipe.settings["context_words"],
-            vectors_origin=vectors.manifest.counts["origin"],
+        snapshots, vectors, known = [tables.atoms, tables.pairs], None, {}
+        if settings.model.reads_words:
+            snapshots.append(tables.features)
+            known = {
+                key: tables.features.manifest.recipe.settings[key] for key in ("name_words", "context_words")
+            }
+            if earlier:
+                known["vectors_origin"] = earlier.vectors_origin
+            else:
+                snapshots.append(vectors := release.derived(VECTORS, tables.features))
+                known["vectors_origin"] = vectors.manifest.counts["origin"]
+        card = ModelCard.plan(
+            settings.changed("train", ratio=settings.train.ratio or tables.ratio),
+            {snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
+            earlier,
+            tokenizer=tables.tokenizer,
             release=release.name,
             tables={
                 s.table.name: TableVersion(version=s.version, fingerprint=s.fingerprint) for s in snapshots
             },
+            **known,
         )
-        return cls(tables, vectors, card, out)
+        return cls(card, out, tables, vectors, start)
 
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
-        from atomlink.training.loop import Run
+    def material(self, workers: WorkerSettings) -> Material:
+        folds, cache = Folds.of(self.card.train), NodeCache(cache_folder(workers.cache_dir))
+        training = self._split("training", folds.train)
+        validation = self._split("validation", folds.validation) if folds.validation else None
+        features, weights = cache.features(self.tables.features, self.card.model), None
+        if self.start:
+            earlier = load_model(self.start)
+            vectors, weights = earlier.vectors_for(self.tables.words()), earlier.weights
+        else:
+            vectors = cache.vectors(self.vectors) if self.vectors else one_hot_bytes()
+        return Material(training, validation, features, vectors, self.tables.words, weights)
 
-        return Run(self, ranks, workers).finish()
+    def _split(self, role: str, folds: tuple[int, ...]) -> Split:
+        split = Split(self.tables.pairs, folds, self.card.train.ratio)
+        if not (split.positives and split.negatives):
+            raise InputError(
+                f"The {role} folds of {self.tables.pairs.location} have no "
+                f"{'negatives' if split.positives else 'positives'}. "
+                "The release is too small, or pairs.min_jaccard too high."
+            )
+        return split
 
 
 @dataclass(frozen=True)
-class EvaluateJob:
-    model: Location
-    test: Tables | PairFile
+class FileJob(Course):
+    pairs: PairFile
+    vectors: VectorSettings
+    vectors_file: Location | None
+    start: Location | None
 
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
-        from atomlink.training import assessment
+    @classmethod
+    def plan(
+        cls,
+        pairs: PairFile,
+        settings: Settings,
+        out: Location,
+        start: Location | None,
+        vectors_file: Location | None,
+    ) -> "FileJob":
+        earlier, inputs, origin = read_card(start) if start else None, {"pairs": pairs.fingerprint}, "none"
+        if settings.model.reads_words and earlier:
+            origin = earlier.vectors_origin
+        elif settings.model.reads_words:
+            origin = vectors_file.name if vectors_file else "trained on the pairs"
+            inputs["vectors"] = (
+                vectors_file.checksum() if vectors_file else settings.vectors.model_dump_json()
+            )
+        card = ModelCard.plan(
+            for_few_pairs(settings, len(pairs.labels)), inputs, earlier, vectors_origin=origin
+        )
+        return cls(card, out, pairs, settings.vectors, vectors_file, start)
 
-        if isinstance(self.test, PairFile):
-            return assessment.on_file(self.model, self.test, ranks)
-        return assessment.on_lake(self.model, self.test, ranks, workers)
+    def material(self, workers: WorkerSettings) -> Material:
+        terms, left, right = self.pairs.numbered()
+        encoded, earlier = encode_terms(terms, self.card), load_model(self.start) if self.start else None
+        words, features = encoded.words, encoded.features
+        if earlier:
+            # The file's words come first, as its features number them, and the model forgets none.
+            words = list(dict.fromkeys(words + earlier.words))
+            vectors = earlier.vectors_for(words)
+        elif self.card.model.reads_words:
+            from atomlink.features.vectors import vectors_for_names
+
+            names = [TOKENIZERS[self.card.tokenizer](term.text) for term in terms]
+            vectors = vectors_for_names(names, words, self.vectors_file, self.vectors, self.card.seed)
+        else:
+            vectors = one_hot_bytes()
+        rows = np.random.default_rng(self.card.seed).permutation(
+            np.column_stack([left, right, self.pairs.labels])
+        )
+        validates = np.zeros(len(rows), bool)
+        for label in (0, 1) if self.card.train.validation else ():
+            validates[np.flatnonzero(rows[:, 2] == label)[1::_VALIDATE_ONE_IN]] = True
+        validation = PairList(rows[validates]) if validates.any() else None
+        weights = earlier.weights if earlier else None
+        return Material(PairList(rows[~validates]), validation, features, vectors, lambda: words, weights)
+
+
+def for_few_pairs(settings: Settings, pairs: int) -> Settings:
+    """Batches small enough that an epoch over a short file still has some steps."""
+    return settings.changed(
+        "train", batch_size=min(settings.train.batch_size, max(_LEAST_BATCH, pairs // _LEAST_STEPS))
+    )

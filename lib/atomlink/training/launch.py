@@ -3,13 +3,19 @@
 import os
 from contextlib import nullcontext
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from atomlink.config import Settings, WorkerSettings
 from atomlink.errors import AtomlinkError, InputError
 from atomlink.machine import keep_freed_memory
-from atomlink.training.jobs import Job
 from atomlink.training.watchdog import watchdog
+
+if TYPE_CHECKING:
+    from atomlink.training.ranks import Ranks
+
+
+class Job(Protocol):
+    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]: ...
 
 
 def is_rank() -> bool:
@@ -28,7 +34,7 @@ def check_workers(workers: int, settings: Settings) -> None:
         raise InputError("horovodrun has already started the workers. Leave out --workers.")
     if (is_rank() or workers > 1 or settings.workers.launcher == "spark") and not find_spec("horovod"):
         raise InputError(
-            "Several workers need Horovod, which is not installed. `make setup` in a checkout builds it."
+            "Several workers need Horovod, which is not installed. Build it with `atomlink doctor --install-horovod`."
         )
 
 

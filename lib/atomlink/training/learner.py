@@ -11,8 +11,8 @@ import tensorflow as tf
 from atomlink.arrays import Array
 from atomlink.compiled import kernel
 from atomlink.config import TrainSettings
+from atomlink.models.encoder import Encoder
 from atomlink.models.inputs import Batch, with_vectors
-from atomlink.models.siamese import Encoder
 from atomlink.training.feed import StepInput
 from atomlink.training.ranks import Ranks
 
@@ -82,7 +82,7 @@ class Learner:
             tape.watch(rows)
             encoded = self.encoder.encode(atoms, training=True)
             left, right = tf.split(encoded, 2)
-            loss = weight * tf.reduce_sum(self._losses(tf.reduce_sum(tf.abs(left - right), axis=1), labels))
+            loss = weight * tf.reduce_sum(self._losses(left, right, labels))
             scaled_loss = scale * loss
         gradients, row_gradients = tape.gradient(scaled_loss, (weights, rows))
         totals = tf.stack([loss, tf.reduce_max(tf.abs(encoded - encoded[:1])), stop])
@@ -98,11 +98,10 @@ class Learner:
         row_gradients = tf.concat([tf.convert_to_tensor(gradient) for gradient in row_gradients], 0) / scale
         return [totals, self._ranks.concatenate(word_ids), self._ranks.concatenate(row_gradients)]
 
-    def _losses(self, distance: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    def _losses(self, left: tf.Tensor, right: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         if self._settings.loss == "mse":
-            return tf.square(tf.exp(-distance) - labels)
-        # Cross-entropy of exp(-distance). The offset bounds the loss of homonyms, at distance 0.
-        return labels * distance - (1 - labels) * tf.math.log(-tf.math.expm1(-distance - 1e-2))
+            return tf.square(self.encoder.compare(left, right) - labels)
+        return self.encoder.cross_entropy(left, right, labels)
 
     def _sum_over_ranks(self, nested: Any) -> Any:
         """One allreduce for everything: latency, not size, is what a step pays for."""

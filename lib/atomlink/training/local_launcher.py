@@ -24,7 +24,7 @@ from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPSer
 
 from atomlink.config import WorkerSettings
 from atomlink.errors import AtomlinkError
-from atomlink.training.jobs import Job
+from atomlink.training.launch import Job
 from atomlink.training.signals import on_stop_signal
 
 _LOOPBACK = "127.0.0.1"

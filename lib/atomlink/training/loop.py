@@ -13,20 +13,16 @@ from atomlink.config import TrainSettings, WorkerSettings
 from atomlink.console import progress, say
 from atomlink.errors import AtomlinkError, InputError
 from atomlink.evaluation.metrics import Tally
-from atomlink.lake.release import read_words
-from atomlink.machine import cache_folder
-from atomlink.models.siamese import build_encoder
+from atomlink.models.build import build_encoder
 from atomlink.training.checkpoints import Checkpoints
 from atomlink.training.feed import feed
-from atomlink.training.jobs import TrainJob
 from atomlink.training.learner import Learner, StepResult
+from atomlink.training.material import Course
 from atomlink.training.model_folder import StoredModel, load_model, save_model
 from atomlink.training.monitor import Monitor
 from atomlink.training.ranks import Ranks
 from atomlink.training.scorer import Scorer
 from atomlink.training.signals import on_stop_signal
-from atomlink.training.staging import NodeCache
-from atomlink.training.stream import Folds, Split
 from atomlink.training.watchdog import beat
 
 _WARM_UP_SHARE = 0.03
@@ -42,19 +38,16 @@ def rate_at(done: float, settings: TrainSettings) -> float:
 
 
 class Run:
-    def __init__(self, job: TrainJob, ranks: Ranks, workers: WorkerSettings) -> None:
+    def __init__(self, job: Course, ranks: Ranks, workers: WorkerSettings) -> None:
         self._job, self._ranks = job, ranks
         self._settings = settings = job.card.train
         self._is_first = ranks.rank == 0
-        folds = Folds.of(settings)
-        self.training = _split(job, "training", folds.train)
-        self._validation = _split(job, "validation", folds.validation) if settings.validation else None
-        cache = NodeCache(cache_folder(workers.cache_dir))
-        self.features = cache.features(job.tables.features, job.card.model)
-        vectors = cache.vectors(job.vectors)
+        material = job.material(workers)
+        self.training, self._validation = material.training, material.validation
+        self.features, self._words, vectors = material.features, material.words, material.vectors
         keras.utils.set_random_seed(job.card.seed)
         encoder = build_encoder(job.card.model, vectors.shape[1], settings.precision)
-        encoder.load(ranks.from_first(encoder.export()))
+        encoder.load(ranks.from_first(material.weights or encoder.export()))
         self.learner = Learner(encoder, vectors, settings, ranks)
         self._scorer = Scorer(encoder, self.features)
         self._checkpoints = Checkpoints(job.out, job.card.fingerprint)
@@ -149,8 +142,13 @@ class Run:
             if metrics["f1"] > position.best_f1:
                 position.best_f1, position.epochs_since_best = metrics["f1"], 0
                 self._save_best(metrics["threshold"], measures)
-        elif position.epoch == self._settings.epochs:
-            self._save_best(0.5, measures)
+        else:
+            if self._settings.stop_on_loss:
+                position.epochs_since_best += 1
+                if position.best_loss is None or measures["loss"] < position.best_loss:
+                    position.best_loss, position.epochs_since_best = measures["loss"], 0
+            if not self._has_epochs_left():
+                self._save_best(0.5, measures)
         monitor.after_epoch(position, measures)
         self._save()
 
@@ -183,10 +181,9 @@ class Run:
         if self._is_first:
             summary = {"best_epoch": self._position.epoch} | measures
             card = self._job.card.model_copy(update={"threshold": threshold, "summary": summary})
-            words = read_words(self._job.tables.vocabulary)
             save_model(
                 self._checkpoints.best,
-                StoredModel(card, self.learner.encoder.export(), words, self.learner.vectors),
+                StoredModel(card, self.learner.encoder.export(), self._words(), self.learner.vectors),
             )
 
     def _publish(self) -> dict[str, Any]:
@@ -201,14 +198,3 @@ class Run:
         save_model(self._job.out, replace(best, card=best.card.model_copy(update={"summary": summary})))
         self._checkpoints.clear()
         return summary
-
-
-def _split(job: TrainJob, role: str, folds: tuple[int, ...]) -> Split:
-    split = Split(job.tables.pairs, folds, job.card.train.ratio)
-    if not (split.positives and split.negatives):
-        raise InputError(
-            f"The {role} folds of {job.tables.pairs.location} have no "
-            f"{'negatives' if split.positives else 'positives'}. "
-            "The release is too small, or pairs.min_jaccard too high."
-        )
-    return split

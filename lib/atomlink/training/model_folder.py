@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from atomlink.arrays import Array
-from atomlink.config import ModelSettings, TrainSettings
+from atomlink.config import ModelSettings, Settings, TrainSettings
 from atomlink.errors import InputError
-from atomlink.lake.manifest import check_format
+from atomlink.lake.manifest import Recipe, check_format
 from atomlink.storage import Location
 from atomlink.text import TokenizerName
 
@@ -37,11 +37,43 @@ class ModelCard(BaseModel, frozen=True):
     name_words: int
     context_words: int
     vectors_origin: str
-    release: str
-    tables: dict[str, TableVersion]
+    release: str = ""  # empty for a model that learned from files
+    tables: dict[str, TableVersion] = {}
+    folds: str = ""  # for a matcher, a fingerprint of each concept's fold
+    started_from: str = ""  # the fingerprint of an earlier model
     threshold: float = 0.5
     summary: dict[str, Any] = {}
     arrays: str = Field(default="", pattern=r"^[\w.-]*$")
+
+    @classmethod
+    def plan(
+        cls, settings: Settings, inputs: dict[str, str], start: "ModelCard | None", **known: Any
+    ) -> "ModelCard":
+        """The card of a model yet to be trained. `known` holds the fields that the data decides."""
+        model = settings.model.essentials()
+        if start and start.model != model:
+            raise InputError(
+                f"--from: that {start.model.name} model has other model settings, and training cannot "
+                "change its shape. Leave out --model and the model.* settings."
+            )
+        train = settings.train.model_copy(
+            update={"update_vectors": settings.train.update_vectors and not model.reads_bytes}
+        )
+        fields = {
+            "model": model,
+            "seed": settings.seed,
+            "tokenizer": start.tokenizer if start else settings.ingest.tokenizer,
+            "name_words": settings.features.name_words,
+            "context_words": settings.features.context_words,
+            "vectors_origin": "none",
+            "started_from": start.fingerprint if start else "",
+        } | known
+        draft = cls(fingerprint="", train=train, **fields)
+        decisive = draft.model_dump(
+            exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
+        )
+        recipe = Recipe(stage="train", inputs=inputs, settings=decisive)
+        return draft.model_copy(update={"fingerprint": recipe.fingerprint})
 
 
 @dataclass(frozen=True)
@@ -53,7 +85,7 @@ class StoredModel:
 
     def vectors_for(self, words: list[str]) -> Array:
         """Vectors for another vocabulary: matched by word, or else made from subwords."""
-        if words == self.words:
+        if words == self.words or not self.card.model.reads_words:
             return self.vectors
         row_of = {word: row for row, word in enumerate(self.words)}
         rows = np.array([row_of.get(word, -1) for word in words], int)
@@ -104,9 +136,8 @@ def load_model(folder: Location) -> StoredModel:
     card = read_card(folder)
     with read_arrays(folder / card.arrays) as arrays:
         weights = {name: arrays[name] for name in arrays if name not in ("vocabulary", "vectors")}
-        return StoredModel(
-            card, weights, arrays["vocabulary"].tobytes().decode().split("\n"), arrays["vectors"]
-        )
+        words = arrays["vocabulary"].tobytes().decode()
+        return StoredModel(card, weights, words.split("\n") if words else [], arrays["vectors"])
 
 
 def write_arrays(file: Location, arrays: Mapping[str, Array]) -> None:

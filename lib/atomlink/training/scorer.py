@@ -1,21 +1,22 @@
-"""Scores for pairs of atoms, with each distinct atom encoded once."""
+"""Scores for pairs of atoms, with each distinct atom encoded once where the model allows."""
 
 import numpy as np
 import tensorflow as tf
 
 from atomlink.arrays import Array
 from atomlink.evaluation.metrics import rounded
+from atomlink.models.encoder import Encoder
 from atomlink.models.inputs import Features, pack, with_vectors
-from atomlink.models.siamese import Encoder
 from atomlink.training.watchdog import beat
 
 _ATOMS_AT_ONCE = 2048
 _PAIRS_AT_ONCE = 16_384
+_PAIRWISE_AT_ONCE = 256
 
 
 class Scorer:
     def __init__(self, encoder: Encoder, features: Features) -> None:
-        self._features = features
+        self._encoder, self._features = encoder, features
         self._encode = tf.function(
             lambda batch: encoder.encode(batch, training=False),
             input_signature=[encoder.batch_spec()],
@@ -25,17 +26,28 @@ class Scorer:
     def scores(self, left: Array, right: Array, vectors: Array) -> Array:
         if not len(left):
             return np.zeros(0)
-        atoms, places = np.unique([left, right], return_inverse=True)
-        encoded = []
-        for at in range(0, len(atoms), _ATOMS_AT_ONCE):
-            encoded.append(
-                self._encode(with_vectors(pack(self._features, atoms[at : at + _ATOMS_AT_ONCE]), vectors))
+        pairs = np.stack([left, right])
+        if self._encoder.is_pairwise:
+            sides = (
+                np.split(self._encodings(chunk.ravel(), vectors), 2)
+                for chunk in _chunks(pairs, _PAIRWISE_AT_ONCE)
             )
-            beat()
-        encodings = np.concatenate(encoded)
-        chunks = np.array_split(places.reshape(2, -1), -(-len(left) // _PAIRS_AT_ONCE), axis=1)
-        distances = np.concatenate([np.abs(encodings[a] - encodings[b]).sum(1) for a, b in chunks])
+        else:
+            atoms, places = np.unique(pairs, return_inverse=True)
+            encodings = np.concatenate(
+                [self._encodings(chunk, vectors) for chunk in _chunks(atoms, _ATOMS_AT_ONCE)]
+            )
+            sides = (list(encodings[chunk]) for chunk in _chunks(places.reshape(2, -1), _PAIRS_AT_ONCE))
+        scores = np.concatenate([self._encoder.compare(*map(tf.constant, pair)) for pair in sides])
         # Atoms without a word all get one encoding, but that is no evidence that they match.
-        has_words = self._features.get("bag", self._features["name"]).length[atoms] > 0
-        has_words |= self._features["name"].length[atoms] > 0
-        return rounded(np.exp(-distances) * has_words[places.reshape(2, -1)].all(0))
+        has_words = self._features.get("bag", self._features["name"]).length[pairs] > 0
+        has_words |= self._features["name"].length[pairs] > 0
+        return rounded(scores * has_words.all(0))
+
+    def _encodings(self, atoms: Array, vectors: Array) -> Array:
+        beat()
+        return self._encode(with_vectors(pack(self._features, atoms), vectors)).numpy()
+
+
+def _chunks(items: Array, size: int) -> list[Array]:
+    return np.array_split(items, -(-items.shape[-1] // size), axis=-1)

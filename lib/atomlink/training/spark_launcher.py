@@ -13,8 +13,7 @@ import horovod.spark
 from atomlink.config import Settings, WorkerSettings
 from atomlink.errors import AtomlinkError, InputError
 from atomlink.lake.session import open_spark, own_archive
-from atomlink.training.jobs import Job
-from atomlink.training.launch import run_here
+from atomlink.training.launch import Job, run_here
 
 
 def run_on_executors(job: Job, workers: int, settings: Settings) -> dict[str, Any]:

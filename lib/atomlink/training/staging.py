@@ -20,6 +20,7 @@ from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
 from atomlink.models.inputs import Features, Sequences
 from atomlink.storage import try_lock
+from atomlink.text import name_bytes
 from atomlink.training.watchdog import beat
 
 _LAYOUT_VERSION = 1
@@ -29,10 +30,13 @@ _LAYOUT_VERSION = 1
 class NodeCache:
     folder: Path
 
-    def features(self, features: Snapshot, model: ModelSettings) -> Features:
-        folder = self._staged(
-            features, [*model.parts, *model.bag], lambda draft: _write_features(draft, features, model)
-        )
+    def features(self, table: Snapshot, model: ModelSettings) -> Features:
+        """From the features table, or for a model that reads bytes from the atoms table."""
+        if model.reads_bytes:
+            options, write = [f"{model.max_bytes} bytes"], _write_bytes
+        else:
+            options, write = [*model.parts, *model.bag], _write_features
+        folder = self.staged(table, options, lambda draft: write(draft, table, model))
         return {
             part: Sequences(
                 _map_words(folder / f"{part}.words"),
@@ -44,15 +48,15 @@ class NodeCache:
 
     def vectors(self, vectors: Snapshot) -> Array:
         """Copy-on-write: ranks share every row that training does not change."""
-        folder = self._staged(vectors, [], lambda draft: _write_vectors(draft, vectors))
+        folder = self.staged(vectors, [], lambda draft: _write_vectors(draft, vectors))
         return np.asarray(np.load(folder / "vectors.npy", mmap_mode="c"))
 
     def names(self, atoms: Snapshot) -> tuple[pa.Array, Origins]:
-        folder = self._staged(atoms, [], lambda draft: _write_names(draft, atoms))
+        folder = self.staged(atoms, [], lambda draft: _write_names(draft, atoms))
         table = pa.ipc.open_file(pa.memory_map(str(folder / "names.arrow"))).get_batch(0)
         return table["text"], Origins(np.asarray(table["source"]), np.asarray(table["source_concept"]))
 
-    def _staged(self, snapshot: Snapshot, options: list[str], write: Callable[[Path], None]) -> Path:
+    def staged(self, snapshot: Snapshot, options: list[str], write: Callable[[Path], None]) -> Path:
         """The first rank to arrive writes the folder, and the others wait for it."""
         files = {file.name: "" for file in snapshot.files}  # Delta gives each file a unique name.
         key = Recipe(stage="staging", inputs=files, settings={"options": options, "layout": _LAYOUT_VERSION})
@@ -117,6 +121,15 @@ def _write_features(folder: Path, features: Snapshot, model: ModelSettings) -> N
                 writers["group"].share(owners, firsts)
         for part in model.parts[1:]:
             writers[part].share(np.arange(count), context_of_atom)
+
+
+def _write_bytes(folder: Path, atoms: Snapshot, model: ModelSettings) -> None:
+    with ExitStack() as files:
+        writer = _SequenceWriter(folder, "name", atoms.manifest.counts["atoms"], files)
+        for batch in atoms.batches(["atom_id", "text"]):
+            beat()
+            names = [name_bytes(text)[: model.max_bytes] for text in batch["text"].to_pylist()]
+            writer.add(np.asarray(batch["atom_id"]), Ragged.from_bytes(names))
 
 
 def _write_vectors(folder: Path, vectors: Snapshot) -> None:

@@ -117,6 +117,24 @@ class Split:
         return [rows[column].to_numpy()[wanted] for column in ("left_id", "right_id", "label", *extra)]
 
 
+@dataclass(frozen=True)
+class PairList:
+    """Pairs that fit in memory, such as a file's, served as a split serves its own."""
+
+    rows: Array  # left id, right id and label
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def shuffled(self, seed: int, epoch: int, skip: int = 0) -> Iterator[Array]:
+        yield np.random.default_rng([seed, epoch]).permutation(self.rows)[skip:]
+
+    def share(self, rank: int, ranks: int) -> Iterator[LabelledPairs]:
+        left, right, label = self.rows[rank::ranks].T
+        if len(label):
+            yield LabelledPairs(left, right, label, np.full(len(label), np.nan))
+
+
 def in_steps(windows: Iterator[Array], pairs_per_step: int) -> Iterator[Array]:
     """Cut a stream into equal steps, and a last smaller one."""
     held = np.zeros((0, 3), np.int32)

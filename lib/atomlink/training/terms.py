@@ -1,14 +1,15 @@
 """A pair file's terms as model inputs, made the way the features stage makes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from atomlink.arrays import Array, Ragged
+from atomlink.arrays import Ragged
 from atomlink.features.bags import context_bags
-from atomlink.formats.pair_files import CONTEXT_COLUMNS, PairFile, Term
+from atomlink.formats.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.models.inputs import Features, Sequences
-from atomlink.text import TOKENIZERS
+from atomlink.text import TOKENIZERS, name_bytes
 from atomlink.training.model_folder import ModelCard
 
 _COLUMNS_OF = {
@@ -20,18 +21,17 @@ _COLUMNS_OF = {
 
 @dataclass(frozen=True)
 class EncodedTerms:
-    terms: list[Term]  # the distinct ones
-    left: Array
-    right: Array
     words: list[str]
     features: Features
 
 
-def encode_terms(pairs: PairFile, card: ModelCard) -> EncodedTerms:
-    place = {term: index for index, term in enumerate(dict.fromkeys(pairs.left + pairs.right))}
+def encode_terms(terms: Sequence[Term], card: ModelCard) -> EncodedTerms:
+    if card.model.reads_bytes:
+        rows = Ragged.from_bytes([name_bytes(term.text)[: card.model.max_bytes] for term in terms])
+        return EncodedTerms([], {"name": Sequences.of(Ragged(rows.values.astype(np.int32), rows.offsets))})
     tokenize = TOKENIZERS[card.tokenizer]
-    tokens = {"name": [tokenize(term.text) for term in place]} | {
-        column: [[word for name in term.context[index] for word in tokenize(name)] for term in place]
+    tokens = {"name": [tokenize(term.text) for term in terms]} | {
+        column: [[word for name in term.context[index] for word in tokenize(name)] for term in terms]
         for index, column in enumerate(CONTEXT_COLUMNS)
     }
     # Layers need one word even where no name has any.
@@ -45,7 +45,4 @@ def encode_terms(pairs: PairFile, card: ModelCard) -> EncodedTerms:
     if card.model.bag:
         lists = [ids(column) for kind in card.model.bag for column in _COLUMNS_OF[kind]]
         parts["bag"] = context_bags(lists, card.context_words)
-    left, right = (np.array([place[term] for term in side], int) for side in (pairs.left, pairs.right))
-    return EncodedTerms(
-        list(place), left, right, words, {part: Sequences.of(parts[part]) for part in card.model.parts}
-    )
+    return EncodedTerms(words, {part: Sequences.of(parts[part]) for part in card.model.parts})

@@ -1,0 +1,1 @@
+"""The two papers' experiments, each from one command."""

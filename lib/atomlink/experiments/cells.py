@@ -1,0 +1,47 @@
+"""The cells of an experiment: each is kept when it finishes, and several jobs can share them out."""
+
+import json
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from atomlink.errors import InputError
+from atomlink.lake.manifest import Recipe
+from atomlink.pipeline.results import Summary, recall, remembered
+from atomlink.storage import Location
+
+
+@dataclass(frozen=True)
+class Cells:
+    folder: Location
+    job: int = 1
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.job <= self.jobs:
+            raise InputError(f"--job {self.job}/{self.jobs}: jobs count from 1 up to their number.")
+        if self.folder.is_file():
+            raise InputError(f"--out: {self.folder} is a file, not a folder.")
+
+    def is_mine(self, number: int) -> bool:
+        return number % self.jobs == self.job - 1
+
+    def result(self, name: str, recipe: Recipe, compute: Callable[[], Summary] | None) -> Summary | None:
+        """Without `compute`, only what some job has finished."""
+        file = self.folder / "cells" / f"{name}.json"
+        return remembered(file, recipe, compute) if compute else recall(file, recipe)
+
+    def model(self, name: str) -> Location:
+        return self.folder / "models" / name
+
+    def publish(self, name: str, results: Summary, markdown: str) -> Summary:
+        (self.folder / f"{name}.json").write(json.dumps(results, indent=1, ensure_ascii=False).encode())
+        (self.folder / f"{name}.md").write(f"{markdown}\n".encode())
+        return results | {"markdown": markdown}
+
+
+def check_choices(option: str, chosen: Iterable[object], allowed: Collection[object]) -> None:
+    chosen = list(chosen)
+    if not chosen or not set(chosen) <= set(allowed):
+        raise InputError(
+            f"{option} is {','.join(map(str, chosen)) or 'empty'}. Choose among {', '.join(map(str, allowed))}."
+        )

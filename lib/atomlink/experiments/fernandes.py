@@ -1,0 +1,239 @@
+"""Fernandes's experiments: train on a generic set, test on other domains, and fine-tune on those."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from atomlink.arrays import Array
+from atomlink.config import ModelName, Settings
+from atomlink.console import say
+from atomlink.errors import InputError
+from atomlink.evaluation.metrics import Tally, rates
+from atomlink.experiments import fernandes_tables
+from atomlink.experiments.cells import Cells, check_choices
+from atomlink.experiments.generic_set import generic_set, plain
+from atomlink.experiments.halves import PROTOCOLS
+from atomlink.experiments.string_baselines import string_baselines
+from atomlink.formats.pair_files import PairFile, read_pairs
+from atomlink.lake.manifest import Recipe
+from atomlink.lake.release import Release
+from atomlink.lake.schemas import ATOMS
+from atomlink.pipeline import models
+from atomlink.pipeline.results import Summary
+from atomlink.storage import Location
+from atomlink.training.model_folder import read_card
+
+PARTS = ("cross-domain", "positions", "sizes", "fine-tuning", "all-sets")
+_SMALLER_BY = (1000, 100, 10)
+_LEAST_PAIRS = 100
+_Cell = tuple[dict[str, object], Callable[[], Summary]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    models: Sequence[str]
+    parts: Sequence[str]
+    training_pairs: int
+
+    def __post_init__(self) -> None:
+        check_choices("--models", self.models, get_args(ModelName))
+        check_choices("--parts", self.parts, PARTS)
+
+
+def run(
+    files: Sequence[Location],
+    releases: Sequence[Release],
+    plan: Plan,
+    cells: Cells,
+    workers: int,
+    settings: Settings,
+) -> Summary:
+    sets = {
+        file.name.removesuffix(".gz").rsplit(".", 1)[0]: read_pairs(file, labelled=True) for file in files
+    }
+    if len(sets) < max(len(files), 1):
+        raise InputError("Give one pair file or more, each with a name of its own.")
+    tested = {plain(term.text) for pairs in sets.values() for term in (*pairs.left, *pairs.right)}
+    generic = generic_set(
+        [release.snapshot(ATOMS) for release in releases], plan.training_pairs, tested, settings.seed
+    )
+    study = _Study(sets, generic, cells, workers, settings)
+    inputs = {f"set {name}": pairs.fingerprint for name, pairs in sets.items()} | {
+        "generic": generic.fingerprint
+    }
+    recipe = Recipe(
+        stage="fernandes",
+        inputs=inputs,
+        settings=settings.model_dump(include={"seed", "model", "train", "matcher", "vectors"}),
+    )
+    groups = [
+        [({"part": "baselines"}, study.baselines)],
+        *(group for model in plan.models for group in study.groups(model, plan.parts)),
+    ]
+    for number, group in enumerate(groups):
+        for key, work in group if cells.is_mine(number) else ():
+            cells.result(_name(key), recipe, work)
+    found = [(key, cells.result(_name(key), recipe, None)) for group in groups for key, _ in group]
+    results = {
+        "releases": [release.name for release in releases],
+        "training_pairs": len(generic.labels),
+        "epochs": settings.train.epochs,
+        "sets": {
+            name: {"pairs": len(pairs.labels), "positives": sum(pairs.labels)} for name, pairs in sets.items()
+        },
+        "missing": [_name(key) for key, result in found if result is None],
+        "paper": fernandes_tables.PRINTED,
+        "cells": [key | {"results": result} for key, result in found if result is not None],
+    }
+    return cells.publish("fernandes", results, fernandes_tables.to_markdown(results))
+
+
+class _Study:
+    def __init__(
+        self, sets: dict[str, PairFile], generic: PairFile, cells: Cells, workers: int, settings: Settings
+    ) -> None:
+        self._sets, self._generic, self._cells, self._workers, self._settings = (
+            sets,
+            generic,
+            cells,
+            workers,
+            settings,
+        )
+        self._halves = {
+            protocol: {name: split(pairs, settings.seed) for name, pairs in sets.items()}
+            for protocol, split in PROTOCOLS.items()
+        }
+        for protocol, halves in self._halves.items():
+            for name, half in halves.items():
+                if (
+                    min(
+                        ((half == side) & (np.array(sets[name].labels) == label)).sum()
+                        for side in (0, 1)
+                        for label in (0, 1)
+                    )
+                    < 2
+                ):
+                    raise InputError(
+                        f"{name} is too small: each of its two {protocol} folds needs two pairs of each label."
+                    )
+
+    def groups(self, model: str, parts: Sequence[str]) -> Iterator[list[_Cell]]:
+        """Cells in groups that one job must do together, because the later start from the first one's model."""
+        size, settings = len(self._generic.labels), self._settings.changed("model", name=model)
+
+        def cross_domain(part: str, pairs: int, own: Settings) -> _Cell:
+            key = {"part": part, "model": model, "pairs": pairs}
+            return key, lambda: self._tested(
+                self._train(_name(key), self._generic.take(range(pairs)), own), self._sets
+            )
+
+        first = cross_domain("cross-domain", size, settings)
+        tuned = [
+            (
+                {"part": "fine-tuning", "model": model, "folds": protocol, "set": name},
+                partial(self._fine_tuned, _name(first[0]), protocol, name, settings),
+            )
+            for protocol in PROTOCOLS
+            for name in self._sets
+            if "fine-tuning" in parts
+        ]
+        if set(parts) != {"all-sets"}:
+            yield [first, *tuned]
+        if "positions" in parts and settings.model.reads_bytes:
+            flipped = not settings.model.positions
+            yield [
+                cross_domain(
+                    "with-positions" if flipped else "without-positions",
+                    size,
+                    settings.changed("model", positions=flipped),
+                )
+            ]
+        for pairs in (size // factor // 2 * 2 for factor in _SMALLER_BY if "sizes" in parts):
+            if pairs >= _LEAST_PAIRS:
+                yield [cross_domain("sizes", pairs, settings)]
+        if "all-sets" in parts:
+            yield [({"part": "all-sets", "model": model}, partial(self._on_all_sets, settings))]
+
+    def baselines(self) -> Summary:
+        halves = {
+            name: {protocol: own[name] for protocol, own in self._halves.items()} for name in self._sets
+        }
+        return string_baselines(self._generic, self._sets, halves)
+
+    def _fine_tuned(self, generic: str, protocol: str, name: str, settings: Settings) -> Summary:
+        start, pairs, half = (
+            self._train(generic, self._generic, settings),
+            self._sets[name],
+            self._halves[protocol][name],
+        )
+        confusion = 0
+        for side in (0, 1):
+            model = self._train(
+                f"{settings.model.name}-{name}-{protocol}-{side}", _rows(pairs, half == side), settings, start
+            )
+            confusion += self._confusion(model, _rows(pairs, half == 1 - side))
+        return {name: rates(np.asarray(confusion))}
+
+    def _on_all_sets(self, settings: Settings) -> Summary:
+        """From nothing, on the generic set and half of every other, less the pairs that any test half has."""
+        confusion, halves = dict.fromkeys(self._sets, np.zeros(4, int)), self._halves["plain"]
+        for side in (0, 1):
+            own, tests = (
+                {name: _rows(pairs, halves[name] == at) for name, pairs in self._sets.items()}
+                for at in (side, 1 - side)
+            )
+            lent = []
+            for name, pairs in own.items():
+                others = {
+                    pair
+                    for other, test in tests.items()
+                    if other != name
+                    for pair in zip(test.left, test.right, strict=True)
+                }
+                lent.append(
+                    _rows(
+                        pairs,
+                        np.array([pair not in others for pair in zip(pairs.left, pairs.right, strict=True)]),
+                    )
+                )
+            model = self._train(
+                f"{settings.model.name}-all-sets-{side}", PairFile.joined([self._generic, *lent]), settings
+            )
+            confusion = {name: confusion[name] + self._confusion(model, test) for name, test in tests.items()}
+        return {name: rates(counts) for name, counts in confusion.items()}
+
+    def _train(
+        self, name: str, pairs: PairFile, settings: Settings, start: Location | None = None
+    ) -> Location:
+        if not models.train_on_pairs(pairs, self._cells.model(name), self._workers, settings, start)[
+            "skipped"
+        ]:
+            say(f"experiments: trained {name}")
+        return self._cells.model(name)
+
+    def _tested(self, model: Location, sets: dict[str, PairFile]) -> Summary:
+        scores, threshold = (
+            models.scores_of(model, PairFile.joined(list(sets.values()))),
+            read_card(model).threshold,
+        )
+        parts = np.split(scores, np.cumsum([len(pairs.labels) for pairs in sets.values()])[:-1])
+        return {
+            name: Tally.of(own, np.array(sets[name].labels)).metrics(threshold)
+            for name, own in zip(sets, parts, strict=True)
+        }
+
+    def _confusion(self, model: Location, test: PairFile) -> Array:
+        return Tally.of(models.scores_of(model, test), np.array(test.labels)).confusion(
+            read_card(model).threshold
+        )
+
+
+def _rows(pairs: PairFile, mask: Array) -> PairFile:
+    return pairs.take(np.flatnonzero(mask))
+
+
+def _name(key: dict[str, object]) -> str:
+    return "-".join(map(str, key.values()))

@@ -1,0 +1,58 @@
+"""NLM's downloads: zip files, and the .nlm files in them, which are zip files too."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from typing import IO
+
+from atomlink.errors import InputError
+from atomlink.formats.limits import MAX_NESTING, check_expansion
+from atomlink.storage import Location
+
+
+def unpack(archives: Sequence[Location], is_wanted: Callable[[str], bool], folder: Location) -> None:
+    """Copy the wanted files into `folder`. Only a member's last name is used, so none can land outside."""
+    origins: dict[str, str] = {}
+    packed, unpacked = sum(archive.info().size for archive in archives), 0
+
+    def copy_from(stream: IO[bytes], place: str, depth: int) -> None:
+        nonlocal unpacked
+        if depth > MAX_NESTING:
+            raise InputError(f"{place} lies more than {MAX_NESTING} archives deep.")
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                for member in _chosen(archive, is_wanted):
+                    name, inner = _last_name(member), f"{place}, {member.filename}"
+                    unpacked += member.file_size  # zipfile reads no further than this.
+                    check_expansion(packed, unpacked, place)
+                    if not is_wanted(name):
+                        with archive.open(member) as source, tempfile.TemporaryFile() as nested:
+                            shutil.copyfileobj(source, nested, 1 << 20)
+                            copy_from(nested, inner, depth + 1)
+                    elif name in origins and name != "release.dat":
+                        raise InputError(
+                            f"{name} comes twice, in {origins[name]} and in {inner}. Give one release."
+                        )
+                    else:
+                        origins[name] = inner
+                        with archive.open(member) as source, (folder / name).replacing() as copy:
+                            shutil.copyfileobj(source, copy, 1 << 20)
+        except (zipfile.BadZipFile, EOFError, zlib.error, RuntimeError) as error:
+            raise InputError(f"{place} cannot be unpacked: {error}. Is the download complete?") from None
+
+    for archive in archives:
+        with archive.open() as stream:
+            copy_from(stream, str(archive), 1)
+
+
+def _chosen(archive: zipfile.ZipFile, is_wanted: Callable[[str], bool]) -> list[zipfile.ZipInfo]:
+    """The full download also holds a zip of MetamorphoSys, so a plain zip is only a last resort."""
+    members = [member for member in archive.infolist() if not _last_name(member).startswith(".")]
+    chosen = [m for m in members if is_wanted(_last_name(m)) or m.filename.lower().endswith(".nlm")]
+    return chosen or [member for member in members if member.filename.lower().endswith(".zip")]
+
+
+def _last_name(member: zipfile.ZipInfo) -> str:
+    return member.filename.replace("\\", "/").rpartition("/")[2]

@@ -1,0 +1,62 @@
+"""IRIs and their short forms."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote
+
+OBO = "http://purl.obolibrary.org/obo/"
+_UNDECLARED = "https://example.org/"  # Reserved for examples, so it can never be another's namespace.
+_PREFIX = r"[A-Za-z][\w.-]*"
+
+
+class Prefixes:
+    """Gives each namespace a prefix of its own, and declares one for every identifier that it meets."""
+
+    def __init__(self, declared: Mapping[str, str] | None = None) -> None:
+        self.namespaces = dict(declared or {})
+        self._prefix_of = {namespace: prefix for prefix, namespace in self.namespaces.items()}
+
+    def curie(self, iri: str, suggested: str = "") -> str:
+        """`suggested` is the CURIE by which the IRI's own file knows it."""
+        prefix, _, local = suggested.partition(":")
+        if not (re.fullmatch(_PREFIX, prefix, re.ASCII) and local and iri.endswith(local)):
+            prefix, local = self._split(iri)
+        namespace = iri.removesuffix(local)
+        if namespace not in self._prefix_of:
+            taken = (
+                f"{prefix}{number if number > 1 else ''}" for number in range(1, len(self.namespaces) + 2)
+            )
+            self._prefix_of[namespace] = next(name for name in taken if name not in self.namespaces)
+            self.namespaces[self._prefix_of[namespace]] = namespace
+        return f"{self._prefix_of[namespace]}:{local}"
+
+    def _split(self, iri: str) -> tuple[str, str]:
+        namespace, local = (
+            re.split(r"(?<=[#/:])(?=[^#/:]*.$)", iri, maxsplit=1) if ":" in iri[:-1] else ("", iri)
+        )
+        if obo_style := re.fullmatch(r"([A-Za-z][A-Za-z0-9]*)_([A-Za-z]*\d\w*)", local):
+            if not (declared := self._prefix_of.get(namespace)):
+                return obo_style[1], obo_style[2]
+            return declared, local
+        for declared_namespace, declared in self._prefix_of.items():
+            if declared_namespace.startswith(namespace) and iri.startswith(declared_namespace):
+                return declared, iri.removeprefix(declared_namespace)
+        words = re.findall(r"[A-Za-z][A-Za-z0-9]*", re.sub(r"\.(owl|rdf|ttl|obo)\b", "", namespace))
+        return words[-1] if words else "local", local
+
+
+def table_identity(source: str, code: str) -> tuple[str, str]:
+    """A CURIE and an IRI for a code whose namespace nobody has declared."""
+    if re.fullmatch(r"https?://\S+[^#/]", code):
+        return Prefixes().curie(code), code
+    if own := re.fullmatch(rf"({_PREFIX}):(\S+)", code, re.ASCII):
+        source, code = own.groups()
+    prefix = re.sub(r"^(?=[^A-Za-z])", "s", re.sub(r"[^\w.-]+", "_", source, flags=re.ASCII))
+    local = quote(code, safe="")
+    return f"{prefix}:{local}", f"{_UNDECLARED}{prefix}/{local}"
+
+
+def concept_identity(cui: str) -> tuple[str, str]:
+    if re.fullmatch(r"CL?\d{6,}", cui):
+        return f"UMLS:{cui}", f"https://uts.nlm.nih.gov/uts/umls/concept/{cui}"
+    return table_identity("CUI", cui)

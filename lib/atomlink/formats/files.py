@@ -1,0 +1,44 @@
+"""Whole files that fit in memory, gzipped or not."""
+
+import gzip
+import io
+import zlib
+
+from atomlink.errors import InputError
+from atomlink.formats.limits import MAX_LINE, check_expansion, unpacked_limit
+from atomlink.storage import Location
+from atomlink.text import decode_text
+
+ZIP_MAGIC, GZIP_MAGIC = b"PK\x03\x04", b"\x1f\x8b"
+
+
+def read_bytes(file: Location) -> bytes:
+    data = file.read()
+    if not data.startswith(GZIP_MAGIC):
+        return data
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(unpacked_limit(len(data)) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{file} is not a complete gzip file: {error}.") from None
+    check_expansion(len(data), len(unpacked), file)
+    return unpacked
+
+
+def to_text(data: bytes, file: Location) -> str:
+    try:
+        text = decode_text(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}, line {line}: not valid text. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise InputError(f"{file} is not a text file.")
+    return text
+
+
+def to_lines(text: str, file: Location) -> list[str]:
+    """With their line ends, of any of the three kinds."""
+    lines = io.StringIO(text, newline="").readlines()
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{file}, line {number}: over the limit of {MAX_LINE:,} characters.")
+    return lines

@@ -1,0 +1,27 @@
+"""The most that a file may ask of us. Each lies well above what real vocabularies need."""
+
+from atomlink.errors import InputError
+
+MAX_LINE = 1 << 20
+MAX_NAME = 20_000  # The UMLS's longest has about 4,000 characters.
+MAX_NESTING = 3
+MAX_EXPANSION = 200  # Real files shrink at most about 30 times.
+_ALWAYS_ALLOWED = 64 << 20
+
+
+def check_name(name: str, place: object) -> str:
+    if len(name) > MAX_NAME:
+        raise InputError(f"{place}: a name of {len(name):,} characters, and the limit is {MAX_NAME:,}.")
+    return name
+
+
+def unpacked_limit(packed: int) -> int:
+    return max(_ALWAYS_ALLOWED, MAX_EXPANSION * packed)
+
+
+def check_expansion(packed: int, unpacked: int, place: object) -> None:
+    if unpacked > unpacked_limit(packed):
+        raise InputError(
+            f"{place} expands to more than {MAX_EXPANSION} times its size, which real data does not. "
+            "If you trust it, unpack it yourself."
+        )

@@ -1,0 +1,77 @@
+"""Terms tables: `source code term preferred parents`, and `concept` and `group`. Only `term` is required."""
+
+import hashlib
+from collections import Counter
+
+from atomlink.console import warn
+from atomlink.errors import InputError
+from atomlink.formats.curies import table_identity
+from atomlink.formats.limits import check_name
+from atomlink.formats.ontology import Entry, Vocabulary
+from atomlink.formats.tables import TextTable, read_flag, read_table
+from atomlink.storage import Location
+
+_COLUMNS = ("source", "code", "term", "preferred", "parents", "concept", "group")
+_ALIASES = {
+    **dict.fromkeys(("terms", "name", "label", "str", "text"), "term"),
+    "id": "code",
+    "sab": "source",
+    "parent": "parents",
+    "cui": "concept",
+}
+DEFAULT_SOURCE = "LOCAL"
+
+
+def read_terms(file: Location, data: bytes) -> Vocabulary:
+    table = read_table(file, ["term"], _ALIASES, data)
+    table.check_unique(_COLUMNS)
+    header = table.header or _header_of_a_list(table)
+    entries: dict[tuple[str, str], Entry] = {}
+    preferred: set[tuple[str, str]] = set()
+    dropped: Counter[str] = Counter()
+    for row in table.rows:
+        cells = {name: cell.strip() for name, cell in table.by_column(row, header, ["term"]).items()}
+        source, code, term, flag, parents, concept, group = (cells.get(name, "") for name in _COLUMNS)
+        if not check_name(term, table.place(row)):
+            raise InputError(f"{table.place(row)}: the term is empty.")
+        if flag and read_flag(flag) is None:
+            raise InputError(
+                f"{table.place(row)}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no."
+            )
+        has_code = code not in ("", "NOCODE")
+        # Without a code a term stands alone, under one that survives a reordering of the file.
+        key = (
+            source or DEFAULT_SOURCE,
+            code if has_code else "T" + hashlib.sha256(term.encode()).hexdigest()[:12],
+        )
+        entry = entries.setdefault(key, Entry(*key, *table_identity(*key), [], has_code=has_code))
+        if concept and entry.concept not in ("", concept):
+            raise InputError(
+                f"{table.place(row)}: {key[1]} has the concept {concept} here, and {entry.concept} above."
+            )
+        entry.concept, entry.group = entry.concept or concept, entry.group or group
+        if term in entry.names:
+            dropped["repeated"] += 1
+        else:
+            entry.names.append(term)
+        if read_flag(flag) and key not in preferred:
+            preferred.add(key)
+            entry.names.sort(key=term.__ne__)
+        for parent in filter(None, map(str.strip, parents.replace(";", "|").split("|"))):
+            if parent not in entry.parents:
+                entry.parents.append(parent)
+    if not entries:
+        raise InputError(f"{file} has no terms.")
+    return Vocabulary(file, list(entries.values()), dropped)
+
+
+def _header_of_a_list(table: TextTable) -> list[str]:
+    if any("".join(row.cells[1:]).strip() for row in table.rows):
+        raise InputError(
+            f"{table.file} has no column named term. It starts with: {', '.join(table.rows[0].cells)[:200]}"
+        )
+    if table.rows:
+        warn(
+            f"{table.file.name} has no header, so each line is a term, even the first: {table.rows[0].cells[0][:80]!r}."
+        )
+    return ["term"]

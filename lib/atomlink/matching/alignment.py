@@ -1,0 +1,152 @@
+"""Align two ontologies, and measure an alignment against a reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from atomlink.arrays import Array
+from atomlink.formats.ontology import Entry
+from atomlink.formats.sssom import Mapping, Reference
+from atomlink.matching import from_ontologies
+from atomlink.matching.anchors import anchors, enriched
+from atomlink.matching.candidates import Index
+from atomlink.matching.catalog import NONE, Catalog
+from atomlink.matching.decisions import Decision, Explainer
+from atomlink.matching.encoder_training import Classroom
+from atomlink.matching.matcher import Matcher, Proposals, Ranking
+
+MATCHED, UNMATCHED = "matched", "unmatched"
+_FEW_ANCHORS = 100
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The smaller ontology's classes look for matches in the larger, so the order of the files does not matter."""
+
+    asking: Sequence[Entry]
+    offered: Sequence[Entry]
+    is_swapped: bool
+    queries: Catalog
+    targets: Catalog
+    ranking: Ranking
+    confidence: Array  # for each proposal
+    chosen: Array  # rows of the proposals
+
+    def pairs(self) -> list[tuple[Entry, Entry, float]]:
+        """A class of the first ontology, one of the second, and the confidence."""
+        proposals, found = self.ranking.proposals, []
+        for row in self.chosen:
+            a, b = self.asking[proposals.query[row]], self.offered[proposals.concept[row]]
+            found.append(
+                (b, a, float(self.confidence[row]))
+                if self.is_swapped
+                else (a, b, float(self.confidence[row]))
+            )
+        return sorted(found, key=lambda pair: (pair[0].iri, pair[1].iri))
+
+    def decisions(self, hidden: Array | None = None) -> list[Decision]:
+        proposals = self.ranking.proposals
+        explainer = Explainer(
+            self.queries, self.targets, [entry.curie for entry in self.offered], self.ranking, hidden
+        )
+        decided = [
+            explainer.decide(
+                self.asking[proposals.query[row]],
+                proposals.query[row],
+                proposals.concept[row],
+                float(self.confidence[row]),
+                MATCHED,
+            )
+            for row in self.chosen
+        ]
+        return decided + [
+            explainer.decide(
+                self.asking[query], query, NONE, float(self.ranking.chance_of_none[query]), UNMATCHED
+            )
+            for query in np.setdiff1d(np.arange(len(self.asking)), proposals.query[self.chosen])
+        ]
+
+
+def align(
+    first: Sequence[Entry],
+    second: Sequence[Entry],
+    classroom: Classroom,
+    background: Catalog | None,
+    earlier: Matcher | None,
+    one_to_one: bool,
+) -> Alignment:
+    is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
+    asking, offered = (second, first) if is_swapped else (first, second)
+    queries, targets = own = Catalog.of_entries(asking), Catalog.of_entries(offered)
+    anchor = anchors(queries, targets)
+    if background:
+        queries, targets = enriched(queries, background), enriched(targets, background)
+        bridged = anchors(queries, targets)
+        anchor = np.where((anchor == NONE) & ~np.isin(bridged, anchor), bridged, anchor)
+    if earlier and (anchor != NONE).sum() < _FEW_ANCHORS:
+        matcher = earlier
+    else:
+        matcher = from_ontologies.learn(*own, anchor, background, classroom)
+    index, limit = Index.of(targets.names, matcher.knowledge.subwords), classroom.settings.matcher.candidates
+    proposals = Proposals.joined(
+        list(matcher.propose(queries, np.arange(queries.size), targets, index, limit))
+    )
+    ranking = matcher.rank(queries, targets, proposals)
+    # Each candidate's own chance, as if it had no competitor of the same query.
+    confidence = ranking.chance / (ranking.chance + ranking.chance_of_none[proposals.query])
+    if one_to_one:
+        chosen = _one_to_one(proposals, confidence)
+    else:
+        confidence = np.maximum(confidence, expit(proposals.logit))
+        chosen = np.flatnonzero(confidence >= 0.5)
+    return Alignment(asking, offered, is_swapped, queries, targets, ranking, confidence, chosen)
+
+
+def _one_to_one(proposals: Proposals, confidence: Array) -> Array:
+    """The likeliest first, while both classes are free."""
+    asked, taken, chosen = set(), set(), []
+    for row in np.argsort(-confidence, kind="stable")[: (confidence >= 0.5).sum()]:
+        if proposals.query[row] not in asked and proposals.concept[row] not in taken:
+            asked.add(proposals.query[row])
+            taken.add(proposals.concept[row])
+            chosen.append(row)
+    return np.sort(np.array(chosen, int))
+
+
+def reference_pairs(
+    reference: Sequence[Mapping], first: Sequence[Entry], second: Sequence[Entry]
+) -> tuple[set[tuple[str, str]], int]:
+    """The reference's equivalences between the two ontologies as IRIs, in either direction; and how many others it has."""
+    known = [
+        {name: entry.iri for entry in side for name in (entry.iri, entry.curie.casefold())}
+        for side in (first, second)
+    ]
+
+    def iri(end: Reference, side: int) -> str | None:
+        return known[side].get(end.iri) or (known[side].get(end.curie.casefold()) if end.curie else None)
+
+    pairs, others = set(), 0
+    for mapping in reference:
+        if mapping.object and not mapping.is_rejected:
+            for a, b in ((mapping.subject, mapping.object), (mapping.object, mapping.subject)):
+                if (ours := iri(a, 0)) and (theirs := iri(b, 1)):
+                    pairs.add((ours, theirs))
+                    break
+            else:
+                others += 1
+    return pairs, others
+
+
+def agreement(found: set[tuple[str, str]], expected: set[tuple[str, str]]) -> dict[str, Any]:
+    tp = len(found & expected)
+    return {
+        "tp": tp,
+        "fp": len(found) - tp,
+        "fn": len(expected) - tp,
+        "precision": tp / len(found) if found else 0.0,
+        "recall": tp / len(expected),
+        "f1": 2 * tp / (len(found) + len(expected)),
+    }

@@ -1,0 +1,113 @@
+"""A release's atoms as the matcher sees them. What is slow to make stays in the node's cache."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.arrays import Array, Ragged
+from atomlink.lake.release import Snapshot
+from atomlink.matching.candidates import Index
+from atomlink.matching.catalog import NONE, Catalog
+from atomlink.matching.names import Names
+from atomlink.matching.neighbours import index_names
+from atomlink.matching.subwords import SubwordTable
+from atomlink.matching.token_index import TokenIndex
+from atomlink.training.staging import NodeCache
+
+
+@dataclass(frozen=True)
+class Atoms:
+    """Names are numbered as atoms are. A unit is a source concept's atoms; it rarely spans two CUIs."""
+
+    snapshot: Snapshot
+    edges: Snapshot
+    cache: NodeCache
+
+    @cached_property
+    def names(self) -> Names:
+        folder = self.cache.staged(self.snapshot, ["stems"], self._write_names)
+        texts, vocabulary = (
+            pa.ipc.open_file(pa.memory_map(str(folder / name))).get_batch(0)[0] for name in _ARROW
+        )
+        words, offsets, keys = (np.load(folder / f"{name}.npy") for name in _NUMPY)
+        return Names(texts, Ragged(words, offsets), vocabulary, keys)
+
+    @cached_property
+    def tokens(self) -> TokenIndex:
+        return TokenIndex(self.names)
+
+    def index(self, subwords: SubwordTable) -> Index:
+        def write(folder: Path) -> None:
+            faiss.write_index(index_names(self.names, subwords), str(folder / "index"))
+
+        folder = self.cache.staged(self.snapshot, ["encodings", subwords.fingerprint], write)
+        return Index(subwords, self.tokens, faiss.read_index(str(folder / "index")))
+
+    @cached_property
+    def cui(self) -> pa.DictionaryArray:
+        return self.column("cui").dictionary_encode()
+
+    @cached_property
+    def source(self) -> pa.DictionaryArray:
+        return self.column("source").dictionary_encode()
+
+    @cached_property
+    def source_concept(self) -> pa.DictionaryArray:
+        return self.column("source_concept").dictionary_encode()
+
+    @cached_property
+    def units(self) -> Catalog:
+        """The source concepts, with their sources' hierarchies. No CUI goes into this."""
+        known, stored = self.source_concept.dictionary, self.edges.read(["child", "parent"])
+        edges = np.array(
+            [pc.index_in(column, known).fill_null(NONE).to_numpy() for column in stored.columns], int
+        )
+        preferred = self.column("preferred").to_numpy(zero_copy_only=False)
+        return Catalog(
+            self.names,
+            preferred,
+            np.asarray(self.source_concept.indices),
+            len(known),
+            edges[:, (edges != NONE).all(0)],
+        )
+
+    @cached_property
+    def source_of_unit(self) -> Array:
+        return np.asarray(self.source.indices)[self.units.label_rows]
+
+    @cached_property
+    def concept_of_unit(self) -> Array:
+        return np.asarray(self.cui.indices)[self.units.label_rows]
+
+    def concepts(self, without_source: int = NONE) -> Catalog:
+        """The CUIs, with every source's edges between them."""
+        of_unit = np.where(self.source_of_unit == without_source, NONE, self.concept_of_unit)
+        of_atom = np.where(
+            np.asarray(self.source.indices) == without_source, NONE, np.asarray(self.cui.indices)
+        )
+        grouped = self.units.regrouped(of_unit, len(self.cui.dictionary))
+        return Catalog(self.names, grouped.preferred, of_atom, grouped.size, grouped.edges)
+
+    def column(self, name: str) -> pa.Array:
+        return self.snapshot.read([name])[name].combine_chunks().take(self._order)
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self.snapshot.read(["atom_id"])["atom_id"].to_numpy())
+
+    def _write_names(self, folder: Path) -> None:
+        names = Names.of(self.column("text"))
+        for name, array in zip(_NUMPY, (*names.words, names.keys), strict=True):
+            np.save(folder / name, array)
+        for name, strings in zip(_ARROW, (names.texts, names.vocabulary), strict=True):
+            batch = pa.record_batch({name: strings})
+            with pa.ipc.new_file(folder / name, batch.schema) as writer:
+                writer.write(batch)
+
+
+_ARROW, _NUMPY = ("texts", "vocabulary"), ("words", "offsets", "keys")

@@ -1,0 +1,161 @@
+"""Rebuild concepts without their CUIs, as the Metathesaurus is built: by inserting one source after another.
+
+Merges cannot run away. A source concept joins one cluster at most, so it can never bridge two; a
+cluster takes one code of each source, unless another is nearly certain; and it stops at a set size.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from atomlink.arrays import Array, ranks_by
+from atomlink.config import Settings
+from atomlink.evaluation.clusters import cluster_metrics
+from atomlink.lake.commits import commit, read
+from atomlink.lake.manifest import Manifest, Recipe
+from atomlink.lake.release import Release, Snapshot
+from atomlink.lake.schemas import CLUSTERS, DUPLICATES
+from atomlink.lake.session import partitions_for, size_shuffles
+from atomlink.machine import cache_folder
+from atomlink.matching.atoms import Atoms
+from atomlink.matching.candidates import Index
+from atomlink.matching.catalog import NONE
+from atomlink.matching.insertion import semantic_groups
+from atomlink.matching.matcher import Matcher, Proposals
+from atomlink.matching.rules import closure
+from atomlink.storage import Location
+from atomlink.training.model_folder import load_model
+from atomlink.training.staging import NodeCache
+
+_UNITS_PER_TASK = 50_000
+_NEARLY_CERTAIN = 0.95
+_HOPELESS = -7.0  # A logit. Such candidates change no decision, and need not travel to the driver.
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What an executor opens for itself. Its Python workers keep that from task to task."""
+
+    atoms: Snapshot
+    edges: Snapshot
+    model: Location
+    fingerprint: str
+    cache_dir: str
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+
+@lru_cache(1)
+def _opened(work: _Work) -> tuple[Atoms, Matcher, Index]:
+    atoms = Atoms(work.atoms, work.edges, NodeCache(cache_folder(work.cache_dir)))
+    matcher = Matcher.load(load_model(work.model))
+    return atoms, matcher, atoms.index(matcher.knowledge.subwords)
+
+
+def build_clusters(
+    spark: SparkSession,
+    release: Release,
+    atoms: Atoms,
+    model: Location,
+    is_unseen: Array,
+    settings: Settings,
+    recipe: Recipe,
+) -> Manifest:
+    """`is_unseen` marks the CUIs on which the result is measured."""
+    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers.cache_dir)
+    cluster_of_unit, chance = _insert_sources(spark, work, atoms, Matcher.load(load_model(model)), settings)
+    units, cui = atoms.units, np.asarray(atoms.cui.indices)
+    by_rules = closure([units], [semantic_groups([], atoms, settings)[1]])
+    figures = {
+        name: cluster_metrics(clusters[units.concept_of], cui, is_unseen[cui])
+        for name, clusters in (
+            ("matcher", cluster_of_unit),
+            ("source_concepts", np.arange(units.size)),
+            ("rules", by_rules),
+        )
+    }
+    duplicates = _duplicates(atoms, cluster_of_unit, chance)
+    distinct, numbers = np.unique(cluster_of_unit, return_inverse=True)
+    counts = {"clusters": len(distinct), "concepts": len(is_unseen), "tested_concepts": int(is_unseen.sum())}
+    counts |= figures.pop("matcher") | {
+        "baselines": figures,
+        "duplicates": len(duplicates),
+        "likeliest_duplicates": duplicates[:10].to_pylist(),
+    }
+    size_shuffles(spark, len(cui))
+    assigned = spark.createDataFrame(
+        pa.table({"source_concept": atoms.source_concept.dictionary, "cluster": numbers})
+    )
+    frames = {
+        CLUSTERS: read(spark, atoms.snapshot).join(assigned, "source_concept", "inner"),
+        DUPLICATES: spark.createDataFrame(
+            duplicates if len(duplicates) else [], from_arrow_schema(DUPLICATES.schema)
+        ).orderBy(F.desc("score")),
+    }
+    return commit(
+        release,
+        frames,
+        Manifest(recipe=recipe, input_versions={"atoms": atoms.snapshot.version}, counts=counts),
+    )
+
+
+def _insert_sources(
+    spark: SparkSession, work: _Work, atoms: Atoms, matcher: Matcher, settings: Settings
+) -> tuple[Array, Array]:
+    """Each unit's cluster, named after its first unit, and the chance with which it joined."""
+    units, source_of_unit, limit = atoms.units, atoms.source_of_unit, settings.matcher.candidates
+    cluster_of_unit, joined_with = np.full(units.size, NONE, np.int32), np.ones(units.size)
+    for turn, source in enumerate(np.argsort(-np.bincount(source_of_unit), kind="stable")):
+        rows = np.flatnonzero(source_of_unit == source)
+        if turn:
+            so_far = spark.sparkContext.broadcast(cluster_of_unit)
+
+            def propose(part: Array, so_far=so_far) -> Iterator[Proposals]:  # type: ignore[no-untyped-def]
+                there, own, index = _opened(work)
+                targets = there.units.regrouped(so_far.value, there.units.size)
+                for found in own.propose(there.units, part, targets, index, limit):
+                    yield found.take(found.logit > _HOPELESS)
+
+            parts = np.array_split(rows, partitions_for(spark, len(rows), _UNITS_PER_TASK))
+            proposals = Proposals.joined(
+                spark.sparkContext.parallelize(parts, len(parts)).flatMap(propose).collect()
+            )
+            so_far.destroy()
+            concept, chance = matcher.rank(
+                units, units.regrouped(cluster_of_unit, units.size), proposals
+            ).decisions()
+            joining = _admitted(concept, chance, cluster_of_unit, settings.cluster.max_size)
+            cluster_of_unit[joining], joined_with[joining] = concept[joining], chance[joining]
+        alone = rows[cluster_of_unit[rows] == NONE]
+        cluster_of_unit[alone] = alone
+    return cluster_of_unit, joined_with
+
+
+def _admitted(concept: Array, chance: Array, cluster_of_unit: Array, max_size: int) -> Array:
+    asking = np.flatnonzero(concept != NONE)
+    turn = ranks_by(concept[asking], chance[asking])
+    sizes = np.bincount(cluster_of_unit[cluster_of_unit != NONE], minlength=len(concept))
+    return asking[
+        ((turn == 0) | (chance[asking] >= _NEARLY_CERTAIN)) & (sizes[concept[asking]] + turn < max_size)
+    ]
+
+
+def _duplicates(atoms: Atoms, cluster_of_unit: Array, chance: Array) -> pa.Table:
+    """Pairs of CUIs that the matcher has put in one cluster, the likeliest first."""
+    cui, cuis = atoms.concept_of_unit, atoms.cui.dictionary
+    units = np.flatnonzero(cui != cui[cluster_of_unit])
+    units = units[np.argsort(-chance[units], kind="stable")]
+    ends = np.stack([cluster_of_unit[units], units])
+    low, high = np.sort(cui[ends], axis=0).astype(np.int64)
+    ends = ends[:, np.sort(np.unique(low * len(cuis) + high, return_index=True)[1])]
+    names = [atoms.names.texts.take(atoms.units.label_rows[end]) for end in ends]
+    return pa.table(
+        [*(cuis.take(cui[end]) for end in ends), chance[ends[1]].round(6), *names], schema=DUPLICATES.schema
+    )

@@ -1,0 +1,67 @@
+"""Boosted trees, stored as XGBoost's JSON.
+
+They correct a rule of thumb and do not start from nothing. So a release with a handful of synonyms
+still gets a matcher that joins equal names.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import xgboost
+
+from atomlink.arrays import Array
+from atomlink.errors import InputError
+from atomlink.matching import comparison, context
+
+_PARAMETERS = {
+    "objective": "binary:logistic",
+    "base_score": 0.5,
+    "eta": 0.08,
+    "subsample": 0.8,
+    "colsample_bytree": 0.4,
+    "max_bin": 64,
+    "lambda": 5,
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    rule_of_thumb: Callable[[Array], Array]
+    rounds: int
+    depth: int
+
+
+NAMES, CONTEXT = Stage(comparison.rule_of_thumb, 250, 6), Stage(context.rule_of_thumb, 120, 4)
+
+
+@dataclass(frozen=True)
+class Trees:
+    stage: Stage
+    booster: xgboost.Booster | None = None
+
+    def fit(self, features: Array, labels: Array, seed: int) -> "Trees":
+        """These trees, and new ones after them."""
+        if not len(labels):
+            return self
+        rows = xgboost.DMatrix(features, labels, base_margin=self.stage.rule_of_thumb(features))
+        parameters = _PARAMETERS | {"max_depth": self.stage.depth, "seed": seed}
+        return Trees(self.stage, xgboost.train(parameters, rows, self.stage.rounds, xgb_model=self.booster))
+
+    def logits(self, features: Array) -> Array:
+        start = self.stage.rule_of_thumb(features)
+        if self.booster is None or not len(features):
+            return start
+        return start + self.booster.inplace_predict(features, predict_type="margin")
+
+    def export(self) -> Array:
+        return np.frombuffer(b"" if self.booster is None else self.booster.save_raw("json"), np.uint8)
+
+    @classmethod
+    def load(cls, stage: Stage, stored: Array) -> "Trees":
+        try:
+            return cls(
+                stage, xgboost.Booster(model_file=bytearray(stored.tobytes())) if len(stored) else None
+            )
+        except xgboost.core.XGBoostError as error:
+            raise InputError(f"The matcher's trees are damaged: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,93 @@
+"""Editors' verdicts, tied to the terms and to the release's concepts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.console import say
+from atomlink.errors import InputError
+from atomlink.formats.ontology import Entry
+from atomlink.formats.reviews import NEW, Verdict
+from atomlink.matching.catalog import NONE
+
+
+@dataclass
+class Review:
+    """Concepts by number, with NONE for NEW."""
+
+    accepted: dict[int, int] = field(default_factory=dict)
+    rejected: set[tuple[int, int]] = field(default_factory=set)
+
+    def covers(self, other: "Review") -> bool:
+        """Whether this review has a verdict on all that the other has."""
+        open_rejections = {pair for pair in other.rejected - self.rejected if pair[0] not in self.accepted}
+        return other.accepted.keys() <= self.accepted.keys() and not open_rejections
+
+
+def resolve(
+    files: Sequence[Sequence[Verdict]], entries: Sequence[Entry], cuis: pa.Array, retired: pa.Table
+) -> Review:
+    """A later file's verdicts win over an earlier one's. Within a file, they must agree."""
+    query_of: dict[tuple[str, str], set[int]] = {}
+    for query, entry in enumerate(entries):
+        for key in ((entry.source, entry.code), ("", entry.code), ("", entry.curie)):
+            query_of.setdefault(key, set()).add(query)
+    concept_of = _concepts([verdict for file in files for verdict in file], cuis, retired)
+    review = Review()
+    for file in files:
+        own = Review()
+        for verdict in file:
+            queries = query_of.get((verdict.source, verdict.code), set())
+            if len(queries) != 1:
+                problem = "several sources have" if queries else "the terms have no"
+                raise InputError(
+                    f"{verdict.place}: {problem} code {f'{verdict.source} {verdict.code}'.strip()}."
+                )
+            (query,), concept = queries, concept_of[verdict.concept]
+            if verdict.is_accepted:
+                is_contradicted = (
+                    own.accepted.setdefault(query, concept) != concept or (query, concept) in own.rejected
+                )
+                review.accepted[query] = concept
+                review.rejected.discard((query, concept))
+            else:
+                is_contradicted = own.accepted.get(query) == concept
+                own.rejected.add((query, concept))
+                review.rejected.add((query, concept))
+                if review.accepted.get(query) == concept:
+                    del review.accepted[query]
+            if is_contradicted:
+                raise InputError(f"{verdict.place}: this contradicts an earlier verdict on {verdict.code}.")
+    return review
+
+
+def _concepts(verdicts: Sequence[Verdict], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
+    """A CUI that has since been merged stands for its successor."""
+    first = {verdict.concept: verdict for verdict in reversed(verdicts) if verdict.concept != NEW}
+    merges = retired.filter(pc.field("relation") == "SY")
+    found, current = {NEW: NONE}, {name: name for name in first}
+    for hop in range(len(merges) + 2):
+        places = pc.index_in(pa.array(current.values(), pa.string()), cuis).to_pylist()
+        found |= {name: place for name, place in zip(current, places, strict=True) if place is not None}
+        current = {name: cui for name, cui in current.items() if name not in found}
+        if hop == 0:  # SSSOM files give a CUI a prefix.
+            current = {name: cui.removeprefix("UMLS:").removeprefix("CUI:") for name, cui in current.items()}
+            continue
+        successors = merges["successor"].take(
+            pc.index_in(pa.array(current.values(), pa.string()), merges["cui"])
+        )
+        if not current or successors.null_count:
+            current = {
+                name: cui
+                for (name, cui), later in zip(current.items(), successors, strict=True)
+                if not later.is_valid
+            }
+            break
+        say(f"insert: {len(current):,} reviewed concept(s) have been merged, and their verdicts follow")
+        current = dict(zip(current, successors.to_pylist(), strict=True))
+    for name, cui in current.items():
+        fate = "has been retired" if pc.index(retired["cui"], cui).as_py() >= 0 else "is not in the release"
+        raise InputError(f"{first[name].place}: the concept {name} {fate}. Write a current CUI, or {NEW}.")
+    return found

@@ -1,0 +1,58 @@
+"""What the training loop and the scorer ask of a model.
+
+The vectors of words, bytes or subwords are an input, not a weight: their table stays in host memory,
+where ranks can share it.
+"""
+
+from collections.abc import Mapping
+
+import keras
+import tensorflow as tf
+
+from atomlink.arrays import Array
+from atomlink.models.inputs import Batch, Packed
+
+
+class Encoder(keras.layers.Layer):
+    # Whether an atom's encoding depends on its partner. Batches then hold left atoms, then right ones.
+    is_pairwise = False
+
+    def __init__(self, parts: tuple[str, ...], dimensions: int) -> None:
+        super().__init__()
+        self.parts, self.dimensions = parts, dimensions
+
+    def batch_spec(self) -> Batch:
+        packed = Packed(
+            words=tf.TensorSpec([None, None], tf.int32),
+            sequence_of_atom=tf.TensorSpec([None], tf.int32),
+            word_ids=tf.TensorSpec([None], tf.int32),
+            vectors=tf.TensorSpec([None, self.dimensions], tf.float32),
+        )
+        return dict.fromkeys(self.parts, packed)
+
+    def encode(self, batch: Batch, training: bool) -> tf.Tensor:
+        """One float32 vector for each atom of the batch."""
+        raise NotImplementedError
+
+    def compare(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        """A score from 0 to 1 for each pair of encodings, the same in either order."""
+        raise NotImplementedError
+
+    def cross_entropy(self, left: tf.Tensor, right: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def export(self) -> dict[str, Array]:
+        return {name: weight.numpy() for name, weight in self._named_weights().items()}
+
+    def load(self, weights: Mapping[str, Array]) -> None:
+        for name, weight in self._named_weights().items():
+            weight.assign(weights[name])
+
+    def _named_weights(self) -> dict[str, keras.Variable]:
+        """Stored models depend on these names, so they come from our own layer names alone."""
+        named: dict[str, keras.Variable] = {}
+        for layer in self._layers:
+            for weight in layer.weights:
+                name = f"{layer.name}.{weight.name}"
+                named[f"{name}_backward" if name in named else name] = weight
+        return named

@@ -1,0 +1,46 @@
+"""Each concept's fold, stored so that the next release can inherit it.
+
+Atoms move between CUIs. A concept takes the fold of its earlier atoms that lies furthest from the test
+fold, so an atom that a model has trained or validated on never comes to be tested.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from atomlink.config import FOLDS
+from atomlink.pairs.hashing import hashed_folds
+
+
+@dataclass(frozen=True)
+class Assignment:
+    frame: DataFrame
+    moved: pa.Table  # the concepts whose fold is not that of their CUI's hash
+
+
+def assign_folds(atoms: DataFrame, earlier: DataFrame | None, test_fold: int, seed: int) -> Assignment:
+    def with_fold(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield batch.append_column("fold", pa.array(hashed_folds(batch["cui"], seed).astype(np.int8)))
+
+    own = atoms.select("aui", "cui").mapInArrow(with_fold, "aui string, cui string, fold tinyint")
+    if earlier is None:
+        return Assignment(own, pa.table({"cui": pa.array([], pa.string()), "fold": pa.array([], pa.int8())}))
+    distance = F.pmod(F.col("earlier") - test_fold, F.lit(FOLDS))
+    moved = (
+        own.join(earlier.select("aui", F.col("fold").alias("earlier")), "aui", "inner")
+        .groupBy("cui", "fold")
+        .agg(F.max_by("earlier", distance).alias("inherited"))
+        .where(F.col("inherited") != F.col("fold"))
+        .select("cui", "inherited")
+    )
+    current = own.join(moved, "cui", "left").select(
+        "aui", "cui", F.coalesce("inherited", "fold").alias("fold")
+    )
+    # An atom that has gone may come back in a later release.
+    gone = earlier.join(atoms, "aui", "left_anti").withColumn("cui", F.lit(None))
+    return Assignment(current.unionByName(gone), moved.toDF("cui", "fold").toArrow())

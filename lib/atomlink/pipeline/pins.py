@@ -1,0 +1,35 @@
+"""Notes in a release of where its models are, so that a clean-up finds those outside the lake too."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+
+from atomlink.lake.release import Release
+from atomlink.storage import Location
+from atomlink.training.model_folder import ModelCard, find_card
+
+
+def pin(release: Release, model: Location, card: ModelCard) -> None:
+    """Before training starts: an unfinished run needs its tables to resume."""
+    name = hashlib.sha256(model.uri.encode()).hexdigest()[:16]
+    note = {"path": model.uri, "card": card.model_dump(mode="json")}
+    (release.location / "pins" / f"{name}.json").write(json.dumps(note).encode())
+
+
+def kept_models(release: Release) -> Iterator[tuple[Location, ModelCard, bool]]:
+    """Each model's folder and card, and whether its training has finished."""
+    planned = {}
+    for file in (release.location / "pins").children():
+        if file.name.endswith(".json"):
+            note = json.loads(file.read())
+            planned[Location.of(note["path"], file.options)] = ModelCard.model_validate(note["card"])
+    for folder in dict.fromkeys([*(release.location / "models").children(), *planned]):
+        card = find_card(folder)
+        if card and card.release == release.name:
+            yield folder, card, True
+        if (
+            folder in planned
+            and folder.is_folder()
+            and not (card and card.fingerprint == planned[folder].fingerprint)
+        ):
+            yield folder, planned[folder], False

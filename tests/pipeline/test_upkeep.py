@@ -1,0 +1,37 @@
+import shutil
+
+from atomlink import api
+from releases import rows
+
+
+def test_clean_frees_only_what_no_model_points_to(own_lake, quick, tmp_path):
+    def states():
+        release = api.releases(lake=own_lake)["releases"]["small"]
+        return {
+            model["model"]: model["state"]
+            for model in release["models"]
+            if model["path"].startswith(str(tmp_path))
+        }
+
+    settings = quick | {"train.epochs": 1}
+    api.train(model="lstm", out=tmp_path / "outside", lake=own_lake, settings=settings)
+    figures = api.evaluate(tmp_path / "outside", lake=own_lake, settings=settings)
+    assert states() == {"cnn-lstm": "current", "lstm": "current"}
+    for folder in ("models", "results", "pins"):
+        for path in (own_lake / "small" / folder).iterdir():
+            if folder == "models":
+                shutil.rmtree(path)
+            elif str(tmp_path / "outside") not in path.read_text():
+                path.unlink()
+    api.pairs(lake=own_lake, settings={"pairs.ratio": 1})
+    assert states() == {"lstm": "stale"}
+    assert api.clean(lake=own_lake)["releases"]["small"]["files"] == 0
+    assert api.evaluate(tmp_path / "outside", lake=own_lake, settings=settings) == figures
+
+    current, moved = rows(own_lake, "small", "pairs"), shutil.move(tmp_path / "outside", tmp_path / "moved")
+    assert api.clean(lake=own_lake, keep=moved)["releases"]["small"]["files"] == 0
+    planned, before = api.clean(lake=own_lake, dry_run=True)["releases"], set(own_lake.rglob("*.parquet"))
+    assert api.clean(lake=own_lake)["releases"] == planned
+    assert len(before - set(own_lake.rglob("*.parquet"))) == planned["small"]["files"] > 0
+    assert rows(own_lake, "small", "pairs") == current
+    assert api.pairs(lake=own_lake, settings={"pairs.ratio": 1})["skipped"]
