@@ -21,7 +21,11 @@ from atomlink.matching.alignment import agreement, reference_pairs
 from atomlink.storage import Location
 from harness import Results, find_release, hardware, parser, run_command
 
-SOURCE_PAIRS = (("anatomy", "EMAPA", "UBERON"), ("anatomy", "ZFA", "UBERON"), ("disease-2026", "ICD10CM", "DOID"))
+SOURCE_PAIRS = (
+    ("anatomy", "EMAPA", "UBERON"),
+    ("anatomy", "ZFA", "UBERON"),
+    ("disease-2026", "ICD10CM", "DOID"),
+)
 FIGURES = ("mappings", "precision", "recall", "f1")
 Files = tuple[Path, Path, Path]  # two ontologies and their reference
 
@@ -33,23 +37,50 @@ def of_sources(data: Path, work: Path, release: str, *sources: str) -> Files:
     parents, codes, rows = defaultdict(list), defaultdict(set), defaultdict(list)
     for edge in stored.companion(stored.snapshot(ATOMS), EDGES).read(["child", "parent"]).to_pylist():
         parents[edge["child"]].append(edge["parent"].partition("|")[2])
-    for atom in stored.snapshot(ATOMS).read(["source", "source_concept", "cui", "text", "preferred"]).to_pylist():
+    for atom in (
+        stored.snapshot(ATOMS).read(["source", "source_concept", "cui", "text", "preferred"]).to_pylist()
+    ):
         source, _, code = atom["source_concept"].partition("|")
-        rows[source].append((source, code, atom["text"], int(atom["preferred"]), "|".join(parents[atom["source_concept"]])))
+        rows[source].append(
+            (source, code, atom["text"], int(atom["preferred"]), "|".join(parents[atom["source_concept"]]))
+        )
         codes[source, atom["cui"]].add(code if ":" in code else f"{source}:{code}")
     for source in sources:
-        (work / f"{source}.tsv").write_bytes(to_tsv(("source", "code", "term", "preferred", "parents"), rows[source]))
-    pairs = [(a, b) for (source, cui), own in codes.items() if source == sources[0] for a in own for b in codes.get((sources[1], cui), ())]
-    return work / f"{sources[0]}.tsv", work / f"{sources[1]}.tsv", _reference(work / f"{'-'.join(sources)}.sssom.tsv", pairs)
+        (work / f"{source}.tsv").write_bytes(
+            to_tsv(("source", "code", "term", "preferred", "parents"), rows[source])
+        )
+    pairs = [
+        (a, b)
+        for (source, cui), own in codes.items()
+        if source == sources[0]
+        for a in own
+        for b in codes.get((sources[1], cui), ())
+    ]
+    return (
+        work / f"{sources[0]}.tsv",
+        work / f"{sources[1]}.tsv",
+        _reference(work / f"{'-'.join(sources)}.sssom.tsv", pairs),
+    )
 
 
 def through_mondo(data: Path, work: Path) -> Files:
     doid, ncit = (
-        {row.subject.curie: row.object.curie for row in read_sssom(Location.of(data / "ontologies" / f"mondo_exactmatch_{name}.sssom.tsv.gz"))[0]}
+        {
+            row.subject.curie: row.object.curie
+            for row in read_sssom(Location.of(data / "ontologies" / f"mondo_exactmatch_{name}.sssom.tsv.gz"))[
+                0
+            ]
+        }
         for name in ("doid", "ncit")
     )
-    reference = _reference(work / "DOID-NCIT.sssom.tsv", [(doid[hub], ncit[hub]) for hub in doid if hub in ncit])
-    return data / "ontologies" / "doid-2020-12-22.obo.gz", data / "ontologies" / "ncit-disease-2018-06-08.json.gz", reference
+    reference = _reference(
+        work / "DOID-NCIT.sssom.tsv", [(doid[hub], ncit[hub]) for hub in doid if hub in ncit]
+    )
+    return (
+        data / "ontologies" / "doid-2020-12-22.obo.gz",
+        data / "ontologies" / "ncit-disease-2018-06-08.json.gz",
+        reference,
+    )
 
 
 def aligned(files: Files, out: Path, *options: object) -> dict[str, Any]:
@@ -59,13 +90,22 @@ def aligned(files: Files, out: Path, *options: object) -> dict[str, Any]:
 
 def equal_names(files: Files) -> dict[str, Any]:
     """Classes that share a name, ignoring case and underscores."""
-    first, second = (read_vocabulary(Location.of(file), ["EXACT"], related_if_no_exact=True).entries for file in files[:2])
+    first, second = (
+        read_vocabulary(Location.of(file), ["EXACT"], related_if_no_exact=True).entries for file in files[:2]
+    )
     named = defaultdict(set)
     for entry in second:
         for name in entry.names:
             named[name.lower().replace("_", " ")].add(entry.iri)
-    found = {(entry.iri, iri) for entry in first for name in entry.names for iri in named.get(name.lower().replace("_", " "), ())}
-    figures = agreement(found, reference_pairs(read_mappings(Location.of(files[2])), first, second)[0]) | {"mappings": len(found)}
+    found = {
+        (entry.iri, iri)
+        for entry in first
+        for name in entry.names
+        for iri in named.get(name.lower().replace("_", " "), ())
+    }
+    figures = agreement(found, reference_pairs(read_mappings(Location.of(files[2])), first, second)[0]) | {
+        "mappings": len(found)
+    }
     return {key: round(figures[key], 4) for key in FIGURES}
 
 
@@ -78,7 +118,11 @@ def clustered(data: Path, work: Path, release: str) -> dict[str, Any]:
 
 
 def _reference(path: Path, pairs: list[tuple[str, str]]) -> Path:
-    path.write_bytes(to_tsv(("subject_id", "predicate_id", "object_id"), sorted((a, "skos:exactMatch", b) for a, b in pairs)))
+    path.write_bytes(
+        to_tsv(
+            ("subject_id", "predicate_id", "object_id"), sorted((a, "skos:exactMatch", b) for a, b in pairs)
+        )
+    )
     return path
 
 
@@ -92,14 +136,18 @@ def main() -> None:
         tasks |= {"-".join(pair[1:]): of_sources(data, results.work, *pair) for pair in SOURCE_PAIRS}
         tasks["DOID-NCIT"] = through_mondo(data, results.work)
     if "oaei" in options.parts:
-        tasks["OAEI"] = tuple(data / "oaei-anatomy" / name for name in ("mouse.owl.gz", "human.owl.gz", "reference.rdf.gz"))
+        tasks["OAEI"] = tuple(
+            data / "oaei-anatomy" / name for name in ("mouse.owl.gz", "human.owl.gz", "reference.rdf.gz")
+        )
     for name, files in tasks.items():
         results.measure(f"{name}, equal names", partial(equal_names, files))
         results.measure(name, partial(aligned, files, results.work / name))
     if "oaei" in options.parts:
         api.ingest(find_release(data, "anatomy"), lake=results.work / "default")
         background = "--background", "anatomy", "--lake", results.work / "default"
-        results.measure("OAEI with anatomy", partial(aligned, tasks["OAEI"], results.work / "OAEI-anatomy", *background))
+        results.measure(
+            "OAEI with anatomy", partial(aligned, tasks["OAEI"], results.work / "OAEI-anatomy", *background)
+        )
     for release in (part for part in options.parts if part in parts[2:]):
         results.measure(f"cluster {release}", partial(clustered, data, results.work, release))
     print(json.dumps({"hardware": hardware()} | results.values))

@@ -40,13 +40,17 @@ def hardware() -> str:
 
 
 def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
-    """An atomlink command's result, and its time and the peak memory of all its processes together."""
-    started, peak = time.perf_counter(), 0
+    """An atomlink command's result, and the time, CPU time and peak memory of all its processes."""
+    started, peak, busy = time.perf_counter(), 0, {}
     with tempfile.TemporaryFile() as output:
-        command = psutil.Popen([sys.executable, "-m", "atomlink", *map(str, arguments), "--json"], stdout=output)
+        command = psutil.Popen(
+            [sys.executable, "-m", "atomlink", *map(str, arguments), "--json"], stdout=output
+        )
         while command.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(own.memory_info().rss for own in [command, *command.children(recursive=True)]))
+                family = [command, *command.children(recursive=True)]
+                peak = max(peak, sum(own.memory_info().rss for own in family))
+                busy |= {own.pid: sum(own.cpu_times()[:2]) for own in family}
             time.sleep(0.5)
         if command.returncode:
             sys.exit(f"atomlink {arguments[0]} failed.")
@@ -54,7 +58,8 @@ def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
         summary = json.load(output)
     if summary.get("skipped"):
         sys.exit(f"{arguments[0]} was up to date, so nothing was measured. Use an empty --work folder.")
-    return summary, {"seconds": round(time.perf_counter() - started), "peak_gb": round(peak / 1e9, 1)}
+    seconds, core_minutes = round(time.perf_counter() - started), round(sum(busy.values()) / 60, 1)
+    return summary, {"seconds": seconds, "core_minutes": core_minutes, "peak_gb": round(peak / 1e9, 1)}
 
 
 class Results:

@@ -35,9 +35,13 @@ class Task:
         self.lake, self.name, self.folder = work / "default", f"without-{source}", work / source
         files = find_release(data, TASKS[source])
         api.ingest(files, lake=self.lake)
-        api.ingest(files, lake=self.lake, release=self.name, settings={"ingest.exclude_sources": ["SRC", source]})
+        api.ingest(
+            files, lake=self.lake, release=self.name, settings={"ingest.exclude_sources": ["SRC", source]}
+        )
         whole = Release(Location.of(self.lake / TASKS[source]))
-        atoms = whole.snapshot(ATOMS).read(["source", "source_concept", "cui", "text", "preferred"]).to_pylist()
+        atoms = (
+            whole.snapshot(ATOMS).read(["source", "source_concept", "cui", "text", "preferred"]).to_pylist()
+        )
         parents, names = defaultdict(list), defaultdict(set)
         for edge in whole.companion(whole.snapshot(ATOMS), EDGES).read(["child", "parent"]).to_pylist():
             parents[edge["child"]].append(edge["parent"].partition("|")[2])
@@ -50,10 +54,22 @@ class Task:
             self.truth[code] = atom["cui"] if atom["cui"] in names else "NEW"
             if atom["text"].lower() in names.get(atom["cui"], ()):
                 shares_a_name.add(code)
-            rows.append((source, code, atom["text"], int(atom["preferred"]), "|".join(sorted(parents[atom["source_concept"]]))))
-        self.hard = [code for code, concept in self.truth.items() if concept != "NEW" and code not in shares_a_name]
+            rows.append(
+                (
+                    source,
+                    code,
+                    atom["text"],
+                    int(atom["preferred"]),
+                    "|".join(sorted(parents[atom["source_concept"]])),
+                )
+            )
+        self.hard = [
+            code for code, concept in self.truth.items() if concept != "NEW" and code not in shares_a_name
+        ]
         self.terms = self.folder / "terms.tsv"
-        Location.of(self.terms).write(to_tsv(("source", "code", "term", "preferred", "parents"), sorted(rows)))
+        Location.of(self.terms).write(
+            to_tsv(("source", "code", "term", "preferred", "parents"), sorted(rows))
+        )
 
     def figures(self, answers: dict[str, str]) -> dict[str, Any]:
         return {
@@ -66,14 +82,22 @@ class Task:
     def baselines(self) -> dict[str, Any]:
         entries = read_vocabulary(Location.of(self.terms), ()).entries
         atoms = open_atoms(Release(Location.of(self.lake / self.name)), load_settings())
-        queries, targets, cuis = Catalog.of_entries(entries), atoms.concepts(), [*atoms.cui.dictionary.to_pylist(), "NEW"]
+        queries, targets, cuis = (
+            Catalog.of_entries(entries),
+            atoms.concepts(),
+            [*atoms.cui.dictionary.to_pylist(), "NEW"],
+        )
         answers = {
             "always NEW": np.full(len(entries), NONE),
             "exact match": rules.insert_by_equal_names(queries, targets),
-            "rules": rules.insert_by_rules(queries, targets, [np.full(len(side.names), NONE) for side in (queries, targets)]),
+            "rules": rules.insert_by_rules(
+                queries, targets, [np.full(len(side.names), NONE) for side in (queries, targets)]
+            ),
         }
         return {
-            name: self.figures({entry.code: cuis[concept] for entry, concept in zip(entries, own, strict=True)})
+            name: self.figures(
+                {entry.code: cuis[concept] for entry, concept in zip(entries, own, strict=True)}
+            )
             for name, own in answers.items()
         }
 
@@ -86,16 +110,23 @@ class Task:
         api.insert(self.terms, out=self.folder / model, model_dir=trained["path"], precision=0.98, **place)
         with (self.folder / model / "decisions.tsv").open(encoding="utf-8") as file:
             decisions = list(csv.DictReader(file, delimiter="\t"))
-        accepted = [row["concept"] == self.truth[row["code"]] for row in decisions if row["status"] == "accepted"]
+        accepted = [
+            row["concept"] == self.truth[row["code"]] for row in decisions if row["status"] == "accepted"
+        ]
         figures = self.figures({row["code"]: row["concept"] for row in decisions})
-        return figures | {"accepted": round(len(accepted) / len(decisions), 4), "right_of_accepted": _share(accepted)}
+        return figures | {
+            "accepted": round(len(accepted) / len(decisions), 4),
+            "right_of_accepted": _share(accepted),
+        }
 
 
 def at_scale(data: Path, work: Path) -> dict[str, Any]:
     """Codes of another ontology into `open-large`, twice: the first run builds the index."""
     lake = work / "default"
     api.ingest(find_release(data, "open-large"), lake=lake)
-    entries = read_vocabulary(Location.of(data / "ontologies" / "hp-2025-01-16.obo.gz"), ["EXACT"]).entries[:TIMED_TERMS]
+    entries = read_vocabulary(Location.of(data / "ontologies" / "hp-2025-01-16.obo.gz"), ["EXACT"]).entries[
+        :TIMED_TERMS
+    ]
     rows = [(e.source, e.code, name, "|".join(e.parents)) for e in entries for name in e.names]
     (work / "large.tsv").write_bytes(to_tsv(("source", "code", "term", "parents"), rows))
     command = "insert", work / "large.tsv", "--out", work / "large", "--lake", lake, "--release", "open-large"

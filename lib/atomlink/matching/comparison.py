@@ -9,6 +9,7 @@ from rapidfuzz.distance import JaroWinkler
 
 from atomlink.arrays import Array, Ragged
 from atomlink.compiled import kernel
+from atomlink.matching import differences
 from atomlink.matching.catalog import Catalog
 from atomlink.matching.differences import dice, dot, name_features
 from atomlink.matching.knowledge import Knowledge, Prepared
@@ -16,7 +17,20 @@ from atomlink.matching.names import Names
 from atomlink.matching.subwords import sums, unit
 from atomlink.matching.words import Kind
 
-_FEATURES = 30
+# The columns, in the order on which stored trees depend, with directions as in `differences`. None counts
+# names: that would tell the trees which source a code is from, and mislead them on the next.
+_STANDINGS = ("synonyms", "right_preferred", "left_preferred", "both_preferred")
+_COLUMNS = {
+    **{f"equal_keys_of_{standing}": 1 for standing in _STANDINGS},
+    "longest_equal_name": 1,
+    **{f"best_{measure}_of_{standing}": 1 for measure in ("cosine", "dice") for standing in _STANDINGS},
+    "cosine_of_centres": 1,
+    "rarest_shared_word": 1,
+    **{f"{side}_label_{what}": -1 for side in ("left", "right") for what in ("rarity", "words", "marks")},
+}
+_SPELLINGS = (fuzz.ratio, JaroWinkler.similarity)
+DIRECTIONS = (*_COLUMNS.values(), *[1] * len(_SPELLINGS), *differences.DIRECTIONS * 2)
+_FEATURES = len(_COLUMNS)
 _SHORT_NAME = 6  # Letters. Names up to here are mostly abbreviations, which many concepts share.
 
 
@@ -40,7 +54,7 @@ def compare(knowledge: Knowledge, one: Catalog, other: Catalog, left: Array, rig
     texts = pc.utf8_slice_codeunits(pc.utf8_lower(names.texts), 0, 200).to_numpy(zero_copy_only=False)
     spelling = [
         process.cpdist(texts[chosen[0]], texts[chosen[1]], scorer=scorer, dtype=np.float32)
-        for scorer in (fuzz.ratio, JaroWinkler.similarity)
+        for scorer in _SPELLINGS
     ]
     best = name_features(prepared, knowledge.lexicon, chosen[0], chosen[1])
     of_preferred, differs = best.copy(), (chosen[:2] != chosen[2:]).any(0)
@@ -61,7 +75,7 @@ def rule_of_thumb(features: Array) -> Array:
 def _concept_features(
     names: Prepared, preferred: Array, bounds: Array, centres: Array, left: Array, right: Array
 ) -> tuple[Array, Array]:
-    """Also the best pair of names, and the best pair of preferred names. Stored trees depend on the order."""
+    """Also the best pair of names, and the best pair of preferred names."""
     result = np.zeros((len(left), _FEATURES), np.float32)
     chosen = np.zeros((4, len(left)), np.int64)
     words, offsets, keys = names.words, names.offsets, names.keys
@@ -69,7 +83,6 @@ def _concept_features(
     for name in range(len(keys)):
         for word in words[offsets[name] : offsets[name + 1]]:
             letters[name] += names.letter_offsets[word + 1] - names.letter_offsets[word]
-    best_of_name = np.zeros((len(keys), 2), np.float32)
     marks = np.zeros((len(names.hashes), 2), np.int64)
     for pair in range(len(left)):
         row, best, best_preferred = result[pair], -9.0, -9.0
@@ -79,8 +92,6 @@ def _concept_features(
             bounds[right[pair]],
             bounds[right[pair] + 1],
         )
-        best_of_name[a:a_end] = 0
-        best_of_name[b:b_end] = 0
         for i in range(a, a_end):
             for j in range(b, b_end):
                 cosine = dot(names.vectors, i, j)
@@ -94,50 +105,24 @@ def _concept_features(
                     row[4] = max(row[4], letters[i])
                 row[5 + standing] = max(row[5 + standing], cosine)
                 row[9 + standing] = max(row[9 + standing], shared)
-                for name in (i, j):
-                    best_of_name[name, 0] = max(best_of_name[name, 0], cosine)
-                    best_of_name[name, 1] = max(best_of_name[name, 1], shared)
                 merit = cosine + shared + 0.01 * standing - 0.6 * (min(letters[i], letters[j]) <= _SHORT_NAME)
                 if merit > best:
                     best, chosen[0, pair], chosen[1, pair] = merit, i, j
                 if standing == 3 and merit > best_preferred:
                     best_preferred, chosen[2, pair], chosen[3, pair] = merit, i, j
         row[13] = dot(centres, left[pair], right[pair])
-        row[14], row[15] = a_end - a, b_end - b
-        row[16], row[17] = best_of_name[a:a_end, 0].mean(), best_of_name[a:a_end, 1].mean()
-        row[18], row[19] = best_of_name[b:b_end, 0].mean(), best_of_name[b:b_end, 1].mean()
         bags = words[offsets[a] : offsets[a_end]], words[offsets[b] : offsets[b_end]]
         for side in range(2):
             for word in bags[side]:
                 marks[word, side] = pair + 1
+        for word in bags[0]:
+            if marks[word, 1] == pair + 1:
+                row[14] = max(row[14], names.rarities[word])
+        # What of each concept's first name no name of the other concept has.
         for side, first in enumerate((a, b)):
-            in_label = offsets[first + 1] - offsets[first]
-            _coverage(
-                bags[side],
-                in_label,
-                marks[:, 1 - side],
-                pair + 1,
-                names.rarities,
-                names.kinds,
-                row[20 + 5 * side :],
-            )
+            for word in words[offsets[first] : offsets[first + 1]]:
+                if marks[word, 1 - side] != pair + 1:
+                    row[15 + 3 * side] += names.rarities[word]
+                    row[16 + 3 * side] += 1
+                    row[17 + 3 * side] += names.kinds[word] != Kind.PLAIN.value
     return result, chosen
-
-
-@kernel
-def _coverage(
-    bag: Array, in_label: int, marks: Array, mark: int, rarities: Array, kinds: Array, row: Array
-) -> None:
-    """How much of one concept's words, and of its first name's, no name of the other concept has."""
-    total = 0.0
-    for at, word in enumerate(bag):
-        total += rarities[word]
-        if marks[word] == mark:
-            row[0] = max(row[0], rarities[word])
-            continue
-        row[1] += rarities[word]
-        if at < in_label:
-            row[2] += rarities[word]
-            row[3] += 1
-            row[4] += kinds[word] != Kind.PLAIN.value
-    row[1] /= total

@@ -10,9 +10,38 @@ from atomlink.compiled import kernel
 from atomlink.matching.catalog import Catalog
 
 _MAX_PARENTS, _MAX_CHILDREN = 8, 64
-# Columns that the reasons for a decision quote.
-PARENTS_AGREE, CHILDREN_AGREE, RIVAL = 0, 4, -1
-_LOGIT = _OF_RELATIVES = 19
+# The columns, in the order on which stored trees depend, with directions as in `differences`.
+_RELATIVES = {
+    "parents_agree": 1,
+    "parents_are_matched": 0,
+    "parent_is_its_grandparent": 1,
+    "grandparent_is_its_parent": 1,
+    "children_agree": 1,
+    "children_are_matched": -1,
+    "share_of_children_agreeing": 1,
+    "parent_is_it": -1,
+    "child_is_it": -1,
+    "query_is_its_parent": 0,
+    "query_is_its_child": 0,
+    "siblings_agree": 1,
+    "share_of_siblings_agreeing": 1,
+    "share_of_siblings_matched": 1,
+}
+_COLUMNS = _RELATIVES | {
+    "logit": 1,
+    "share": 1,
+    "rank": -1,
+    "best_other_candidate": -1,
+    "lead_over_other_candidates": 1,
+    "lead_over_other_queries": 1,
+    "lead_over_rival": 1,
+    "rival": -1,
+}
+DIRECTIONS = tuple(_COLUMNS.values())
+PARENTS_AGREE, CHILDREN_AGREE, RIVAL, _LOGIT = map(
+    list(_COLUMNS).index, ("parents_agree", "children_agree", "rival", "logit")
+)
+_OF_RELATIVES = len(_RELATIVES)
 
 
 class Family(NamedTuple):
@@ -47,7 +76,7 @@ class Shortlist(NamedTuple):
 
 
 def context_features(shortlist: Shortlist, logits: Array, claimed: Array | None = None) -> Array:
-    """From each candidate's own logit. `claimed` marks rows whose concept has a code of the query's source."""
+    """From each candidate's own logit. `claimed`: the concept has a code of the query's source already."""
     query, concept = (
         shortlist.queries.searchsorted(shortlist.query),
         shortlist.concepts.searchsorted(shortlist.concept),
@@ -117,14 +146,13 @@ def _matched(
 
 @kernel
 def _relatives(shortlist: Shortlist, concept: Array, offsets: Array, share: Array) -> Array:
-    """Stored trees depend on the order of these columns."""
     ours, theirs, asked, offered = (
         shortlist.query_family,
         shortlist.concept_family,
         shortlist.queries,
         shortlist.concept,
     )
-    # Under a parent of ours: how many children there are, are matched, and are matched under a parent of theirs.
+    # For a parent of ours: its children, those matched, and those matched under a parent of theirs.
     children, matched, under = {-1: 0.0}, {-1: 0.0}, {(-1, -1): 0.0}
     for query in range(len(asked)):
         for parent in _row(ours.parents, query):
@@ -161,15 +189,13 @@ def _relatives(shortlist: Shortlist, concept: Array, offsets: Array, share: Arra
             out[8] = _matched(below, it, asked, offsets, offered, share)[0]
             out[9] = _matched(itself, its_parents, asked, offsets, offered, share)[0]
             out[10] = _matched(itself, its_children, asked, offsets, offered, share)[0]
-            out[11], out[12], out[13], out[14] = len(parents), len(below), len(its_parents), len(its_children)
             siblings = siblings_matched = 0.0
             for parent in parents:
                 siblings += children[parent] - 1
                 siblings_matched += matched[parent] - own
                 for other in its_parents:
                     agreeing = under.get((parent, other), 0.0) - (own_parents == other).any()
-                    out[15] = max(out[15], agreeing)
-                    out[16] = max(out[16], agreeing / (matched[parent] - own + 1))
-            out[17] = siblings_matched / siblings if siblings else np.nan
-            out[18] = siblings
+                    out[11] = max(out[11], agreeing)
+                    out[12] = max(out[12], agreeing / (matched[parent] - own + 1))
+            out[13] = siblings_matched / siblings if siblings else np.nan
     return result

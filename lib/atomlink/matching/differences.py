@@ -18,16 +18,55 @@ from atomlink.matching.lexicon import (
     unshared,
 )
 
-_OF_ONE_SIDE = 16
-_OF_BOTH = 19
-FEATURES = 2 * _OF_ONE_SIDE + _OF_BOTH
+# The columns, in the order on which stored trees depend. More of a feature may only raise the chance of a
+# match (1), only lower it (-1), or do either (0).
+_BOTH = {
+    "cosine": 1,
+    "dice": 1,
+    "equal_keys": 1,
+    "shared_words": 1,
+    "cosine_of_the_rest": 1,
+    "spelling_of_the_rest": 1,
+    "closest_spelling": 0,
+    "its_common_prefix": 0,
+    "its_common_suffix": 0,
+    "same_first_word": 0,
+    "same_last_word": 0,
+    "difference_seen_apart": -1,
+    "difference_seen_within": 1,
+    "difference_log_odds": 1,
+    "swap_seen_apart": -1,
+    "swap_seen_within": 1,
+    "pair_seen_apart": -1,
+    "pair_seen_within": 1,
+    "unshared_words": -1,
+}
+_ONE_SIDE = {
+    "words": 0,
+    "own_words": -1,
+    "letters": 0,
+    "least_spelling": 1,
+    "least_cosine": 1,
+    "least_log_odds": 1,
+    "least_rarity": 0,
+    "own_rarity": -1,
+    "unexplained_rarity": -1,
+    "unexplained_weight": -1,
+    "abbreviates": 1,
+    "own_numbers": -1,
+    "own_types": -1,
+    "own_sides": -1,
+    "own_negations": -1,
+    "own_weight": -1,
+}
+DIRECTIONS = (*_BOTH.values(), *_ONE_SIDE.values(), *_ONE_SIDE.values())
+_OF_BOTH, _OF_ONE_SIDE = len(_BOTH), len(_ONE_SIDE)
 _MAX_LETTERS = 48
 
 
 @kernel
 def name_features(names: Prepared, lexicon: Lexicon, left: Array, right: Array) -> Array:
-    """Stored trees depend on the order of these columns."""
-    result = np.zeros((len(left), FEATURES), np.float32)
+    result = np.zeros((len(left), _OF_BOTH + 2 * _OF_ONE_SIDE), np.float32)
     only = np.empty((2, MAX_WORDS), np.int32)
     joined = np.empty((2, _MAX_LETTERS), np.uint8)
     spelt, meant = np.empty((2, MAX_WORDS, MAX_WORDS), np.float32)

@@ -67,7 +67,8 @@ def learn(
 
     def fit(parts: Sequence[int]) -> Trees:
         rows, known = (np.concatenate([column[at] for at in parts]) for column in (features, answers))
-        return (earlier.name_trees if earlier else Trees(NAMES)).fit(rows, known, seed)
+        # Files are made in many ways, and in some the negatives are the more similar pairs.
+        return (earlier.name_trees if earlier else Trees(NAMES)).fit(rows, known, seed, monotone=False)
 
     tally = Tally()
     for held in ([0, 1], [2, 3]):

@@ -17,22 +17,25 @@ from atomlink.matching import comparison, context
 _PARAMETERS = {
     "objective": "binary:logistic",
     "base_score": 0.5,
-    "eta": 0.08,
+    "eta": 0.12,
     "subsample": 0.8,
     "colsample_bytree": 0.4,
     "max_bin": 64,
     "lambda": 5,
+    "min_child_weight": 2,
 }
 
 
 @dataclass(frozen=True)
 class Stage:
     rule_of_thumb: Callable[[Array], Array]
+    directions: tuple[int, ...]
     rounds: int
     depth: int
 
 
-NAMES, CONTEXT = Stage(comparison.rule_of_thumb, 250, 6), Stage(context.rule_of_thumb, 120, 4)
+NAMES = Stage(comparison.rule_of_thumb, comparison.DIRECTIONS, 130, 5)
+CONTEXT = Stage(context.rule_of_thumb, context.DIRECTIONS, 60, 4)
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,14 @@ class Trees:
     stage: Stage
     booster: xgboost.Booster | None = None
 
-    def fit(self, features: Array, labels: Array, seed: int) -> "Trees":
-        """These trees, and new ones after them."""
+    def fit(self, features: Array, labels: Array, seed: int, monotone: bool = True) -> "Trees":
+        """These trees, and new ones after them. Monotone trees carry over better to another source."""
         if not len(labels):
             return self
         rows = xgboost.DMatrix(features, labels, base_margin=self.stage.rule_of_thumb(features))
         parameters = _PARAMETERS | {"max_depth": self.stage.depth, "seed": seed}
+        if monotone:
+            parameters["monotone_constraints"] = self.stage.directions
         return Trees(self.stage, xgboost.train(parameters, rows, self.stage.rounds, xgb_model=self.booster))
 
     def logits(self, features: Array) -> Array:

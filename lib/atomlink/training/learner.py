@@ -36,12 +36,16 @@ class Learner:
         self._optimizer = keras.optimizers.LossScaleOptimizer(self._adam) if is_narrow else self._adam
         self._optimizer.build(encoder.trainable_variables)
         signature = [encoder.batch_spec(), tf.TensorSpec([None]), tf.TensorSpec([3])]
-        self._step = tf.function(self._graph, input_signature=signature, autograph=False)
+        self._step = tf.function(self._graph, autograph=False).get_concrete_function(*signature)
 
     def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
         """Learn from one batch on each rank, at `rate` times the learning rates."""
         atoms = with_vectors(batch.atoms, self.vectors)
-        totals, *rows = self._step(atoms, batch.labels, np.array([batch.weight, rate, stop], np.float32))
+        arguments = atoms, batch.labels, np.array([batch.weight, rate, stop], np.float32)
+        # An ordinary call would spend a fifth of a small step on matching arguments to the signature.
+        totals, *rows = self._step.inference_fn.call_flat(
+            *map(tf.constant, tf.nest.flatten(arguments)), *self._step.captured_inputs
+        )[: 3 if self._settings.update_vectors else 1]
         if rows:
             word_ids, gradients = map(np.asarray, rows)
             order = np.argsort(word_ids, kind="stable")
