@@ -5,18 +5,19 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 
-.PHONY: demo test lint setup prerequisites
+.PHONY: demo test lint setup prerequisites browser
 
 demo: setup
 	$(BIN)/atomlink run --workers 2
 
-test: setup
-	$(BIN)/pytest
+test: setup browser
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 setup: .venv/.ready
 
@@ -34,6 +35,13 @@ $(UV): | prerequisites
 	else \
 		echo "Missing: pip for $(PYTHON) (Debian: apt-get install python3-pip)." >&2; exit 1; \
 	fi
+
+# The reports are tested in a real browser.
+browser:
+	@command -v chromium >/dev/null || command -v chromium-browser >/dev/null || \
+		command -v google-chrome >/dev/null || \
+		{ [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium; } || \
+		{ echo "Missing: Chromium, for the tests (Debian: apt-get install chromium)." >&2; exit 1; }
 
 prerequisites:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null || \

@@ -1,8 +1,10 @@
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from atomlink import __version__, horovod_build
 from atomlink.config import KEYS, Settings, load_settings
 from atomlink.errors import InputError
 
@@ -79,3 +81,14 @@ def test_the_manual_lists_exactly_the_settings():
         r"^\| `([a-z_.]+)` \|", (ROOT / "docs/settings.md").read_text().partition("## Keys")[2], re.M
     )
     assert listed == list(KEYS)
+
+
+def test_both_ways_to_build_horovod_and_both_places_for_the_version_agree():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
+    variables = project["tool"]["uv"]["extra-build-variables"]["horovod"]
+    assert variables == horovod_build.VARIABLES | {"MAKEFLAGS": "-j2"}
+    assert set(project["dependency-groups"]["horovod"]) <= {
+        horovod_build.HOROVOD,
+        *horovod_build.REQUIREMENTS,
+    }
+    assert project["project"]["version"] == __version__

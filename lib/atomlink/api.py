@@ -64,9 +64,10 @@ def run(
     config: _Path = "default",
     settings: _Overrides = None,
 ) -> _Result:
-    """Every stage, the evaluation and the report, each under its own key. With no input, on the built-in sample.
+    """Every stage, the evaluation and the report, each under its own key.
 
-    `previous` names an earlier release in the lake, whose folds and model this one goes on from.
+    With no input, on the built-in sample. `previous` names an earlier release in the lake, whose folds
+    and model this one goes on from.
     """
     chosen = load_settings(config, settings)
     given, target = _input(inputs or (_SAMPLE,), lake, release, chosen)
@@ -354,7 +355,7 @@ def doctor(
     config: _Path = "default",
     settings: _Overrides = None,
 ) -> _Result:
-    """Check Java, Delta's jars, Horovod and GPUs. First fetch the jars into a folder, or build Horovod, if asked."""
+    """Check Java, Delta's jars, Horovod and GPUs. If asked, first store the jars or build Horovod."""
     from atomlink.doctor import examine
     from atomlink.horovod_build import install
 

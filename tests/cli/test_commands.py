@@ -90,7 +90,7 @@ def main_with(status, *arguments):
         (["run", "--lake", "lake#1"], "cannot have # in their path"),
         (["run", "--workers", "0"], "must be at least 1"),
         (["run", "--set", "vectors.path=absent.bin"], "vectors.path: there is no file"),
-        (["train", "--model", "bert"], "'lstm' or 'cnn-lstm'"),
+        (["train", "--model", "bert"], "'r-transformer' or 'matcher'"),
         (["evaluate", "."], "is not a model folder"),
     ],
 )

@@ -53,14 +53,16 @@ RDF = f"""<?xml version="1.0"?>
 OWL = (
     RDF
     % """<owl:Ontology rdf:about="&obo;x.owl"><owl:imports rdf:resource="http://example.org/other.obo"/></owl:Ontology>
-<owl:Class rdf:about="&obo;X_1"><rdfs:label xml:lang="fr">oreille</rdfs:label><rdfs:label xml:lang="en-GB">ear</rdfs:label></owl:Class>
+<owl:Class rdf:about="&obo;X_1"><rdfs:label xml:lang="fr">oreille</rdfs:label>
+  <rdfs:label xml:lang="en-GB">ear</rdfs:label></owl:Class>
 <owl:Class rdf:about="&obo;X_2"><rdfs:label>ossicle</rdfs:label>
   <o:hasExactSynonym>ear "bone"!</o:hasExactSynonym><o:hasExactSynonym rdf:resource="&obo;genid1"/>
   <o:hasRelatedSynonym>small thing</o:hasRelatedSynonym>
   <rdfs:subClassOf><owl:Restriction><owl:onProperty rdf:resource="&obo;BFO_0000050"/>
     <owl:someValuesFrom rdf:resource="&obo;X_1"/></owl:Restriction></rdfs:subClassOf></owl:Class>
 <rdf:Description rdf:about="&obo;genid1"><rdfs:label>auditory ossicle</rdfs:label></rdf:Description>
-<owl:Class rdf:about="&obo;X_3"><rdfs:label>gone</rdfs:label><owl:deprecated>true</owl:deprecated></owl:Class>"""
+<owl:Class rdf:about="&obo;X_3"><rdfs:label>gone</rdfs:label>
+  <owl:deprecated>true</owl:deprecated></owl:Class>"""
 )
 TURTLE = f"""@prefix : <{PURL}> . @prefix s: <http://www.w3.org/2004/02/skos/core#> .
 :X_1 a s:Concept ; s:prefLabel "ear" .

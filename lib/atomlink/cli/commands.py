@@ -23,7 +23,7 @@ def run(
     ] = None,
     **shared: Any,
 ) -> Result:
-    """Run every stage that is out of date, then evaluate and report. With no input, use the built-in sample."""
+    """Run every stage that is out of date, evaluate and report. With no input, on the built-in sample."""
     from atomlink import api
 
     return api.run(*inputs or (), previous=previous, **shared)

@@ -43,5 +43,6 @@ def check_choices(option: str, chosen: Iterable[object], allowed: Collection[obj
     chosen = list(chosen)
     if not chosen or not set(chosen) <= set(allowed):
         raise InputError(
-            f"{option} is {','.join(map(str, chosen)) or 'empty'}. Choose among {', '.join(map(str, allowed))}."
+            f"{option} is {','.join(map(str, chosen)) or 'empty'}. "
+            f"Choose among {', '.join(map(str, allowed))}."
         )

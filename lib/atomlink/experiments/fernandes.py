@@ -69,7 +69,7 @@ def run(
         inputs=inputs,
         settings=settings.model_dump(include={"seed", "model", "train", "matcher", "vectors"}),
     )
-    groups = [
+    groups: list[list[_Cell]] = [
         [({"part": "baselines"}, study.baselines)],
         *(group for model in plan.models for group in study.groups(model, plan.parts)),
     ]
@@ -117,11 +117,12 @@ class _Study:
                     < 2
                 ):
                     raise InputError(
-                        f"{name} is too small: each of its two {protocol} folds needs two pairs of each label."
+                        f"{name} is too small: each of its two {protocol} folds needs two "
+                        "pairs of each label."
                     )
 
     def groups(self, model: str, parts: Sequence[str]) -> Iterator[list[_Cell]]:
-        """Cells in groups that one job must do together, because the later start from the first one's model."""
+        """Cells in groups that one job must do together, as all start from the first one's model."""
         size, settings = len(self._generic.labels), self._settings.changed("model", name=model)
 
         def cross_domain(part: str, pairs: int, own: Settings) -> _Cell:
@@ -131,7 +132,7 @@ class _Study:
             )
 
         first = cross_domain("cross-domain", size, settings)
-        tuned = [
+        tuned: list[_Cell] = [
             (
                 {"part": "fine-tuning", "model": model, "folds": protocol, "set": name},
                 partial(self._fine_tuned, _name(first[0]), protocol, name, settings),
@@ -169,13 +170,13 @@ class _Study:
             self._sets[name],
             self._halves[protocol][name],
         )
-        confusion = 0
+        confusion = np.zeros(4, int)
         for side in (0, 1):
             model = self._train(
                 f"{settings.model.name}-{name}-{protocol}-{side}", _rows(pairs, half == side), settings, start
             )
             confusion += self._confusion(model, _rows(pairs, half == 1 - side))
-        return {name: rates(np.asarray(confusion))}
+        return {name: rates(confusion)}
 
     def _on_all_sets(self, settings: Settings) -> Summary:
         """From nothing, on the generic set and half of every other, less the pairs that any test half has."""

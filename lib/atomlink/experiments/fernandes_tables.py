@@ -53,13 +53,16 @@ def to_markdown(results: Summary) -> str:
             tables["sizes"][f"{cell['model']}, {cell['pairs']:,} pairs"] = cell["results"]
     parts = [
         "# Fernandes's experiments",
-        f"F1 in percent, with the paper's in brackets. The generic set is {results['training_pairs']:,} pairs from "
-        f"{' and '.join(results['releases'])}, not the paper's Wikidata set. At most {results['epochs']} epoch(s). "
+        "F1 in percent, with the paper's in brackets. "
+        f"The generic set is {results['training_pairs']:,} pairs from "
+        f"{' and '.join(results['releases'])}, not the paper's Wikidata set. "
+        f"At most {results['epochs']} epoch(s). "
         "The JSON file has accuracy, precision, recall and the confusion counts.",
     ]
     if results["missing"]:
         parts.append(
-            f"{len(results['missing'])} cell(s) are not done yet. The same command without --job finishes them."
+            f"{len(results['missing'])} cell(s) are not done yet. "
+            "The same command without --job finishes them."
         )
     for key, rows in tables.items():
         body = [

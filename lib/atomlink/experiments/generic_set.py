@@ -19,13 +19,15 @@ from atomlink.formats.pair_files import PairFile, Term
 from atomlink.lake.release import Snapshot
 from atomlink.text import default_tokens
 
-_ANTONYMS = """left/right anterior/posterior superior/inferior upper/lower medial/lateral proximal/distal dorsal/ventral
-    internal/external inner/outer superficial/deep cranial/caudal ascending/descending afferent/efferent major/minor
-    greater/lesser small/large long/short high/low central/peripheral artery/vein arterial/venous flexor/extensor
-    abductor/adductor hand/foot forelimb/hindlimb male/female adult/childhood acute/chronic benign/malignant
-    primary/secondary congenital/acquired dominant/recessive early/late partial/complete unilateral/bilateral
-    positive/negative increased/decreased with/without activation/inhibition import/export biosynthetic/catabolic
-    alpha/beta cis/trans 1/2 3/4 i/ii"""
+_ANTONYMS = """
+    left/right anterior/posterior superior/inferior upper/lower medial/lateral proximal/distal
+    dorsal/ventral internal/external inner/outer superficial/deep cranial/caudal ascending/descending
+    afferent/efferent major/minor greater/lesser small/large long/short high/low central/peripheral
+    artery/vein arterial/venous flexor/extensor abductor/adductor hand/foot forelimb/hindlimb male/female
+    adult/childhood acute/chronic benign/malignant primary/secondary congenital/acquired dominant/recessive
+    early/late partial/complete unilateral/bilateral positive/negative increased/decreased with/without
+    activation/inhibition import/export biosynthetic/catabolic alpha/beta cis/trans 1/2 3/4 i/ii
+"""
 ANTONYM_OF = {a: b for pair in _ANTONYMS.split() for a, b in (pair.split("/"), pair.split("/")[::-1])}
 _PAIRS_PER_CONCEPT = 4
 _LONGEST = 120
@@ -38,7 +40,7 @@ def plain(name: str) -> str:
 
 
 def generic_set(releases: Sequence[Snapshot], size: int, excluded: Collection[str], seed: int) -> PairFile:
-    """At most `size` pairs, with no name whose plain form is `excluded`. Every even prefix is balanced too."""
+    """At most `size` pairs, with no name whose plain form is `excluded`. Labels alternate."""
     rng = random.Random(seed)
     concepts = [names for names in _concepts(releases, size, excluded, seed) if names]
     rng.shuffle(concepts)
@@ -48,10 +50,10 @@ def generic_set(releases: Sequence[Snapshot], size: int, excluded: Collection[st
     ]
     positives = list(islice((pair for turn in zip_longest(*synonyms) for pair in turn if pair), size // 2))
     rng.shuffle(positives)
-    rows = [
+    rows: list[tuple[str, str, int]] = [
         row
         for positive, negative in zip(positives, _negatives(concepts, excluded, rng), strict=False)
-        for row in ((*positive, 1), (*negative, 0))
+        for row in ((positive[0], positive[1], 1), (*negative, 0))
     ]
     if len(rows) < 4:
         raise InputError("The releases have too few synonyms outside the test sets to make a training set.")

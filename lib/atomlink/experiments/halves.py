@@ -12,12 +12,12 @@ _GROUPS = 20  # A group of strings holds at most this share of them.
 
 def stratified(pairs: PairFile, seed: int) -> Array:
     """The paper's folds. A repeated row may lie in both."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(pairs.labels)), pairs.labels))
+    order = np.lexsort((np.random.default_rng(seed).random(len(pairs.labels)), np.array(pairs.labels)))
     return np.argsort(order) % 2
 
 
 def string_disjoint(pairs: PairFile, seed: int) -> Array:
-    """Folds that share no string. Linked strings stay together as far as they can, and pairs across are dropped."""
+    """Folds that share no string. Linked strings mostly stay together, and pairs across are dropped."""
     left, right = ([plain(term.text) for term in side] for side in (pairs.left, pairs.right))
     groups = DisjointSet(left + right)
     limit = max(2, len(groups) // _GROUPS)

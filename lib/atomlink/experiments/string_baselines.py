@@ -1,4 +1,4 @@
-"""The string measures on each test set: at the paper's threshold, and at thresholds tuned on training data."""
+"""The string measures on each test set: at the paper's threshold, and at tuned ones."""
 
 from collections.abc import Mapping
 

@@ -53,8 +53,8 @@ def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Sett
     settings = settings.changed("pairs", ratio=largest)
     for stage in (stages.pairs, stages.features, stages.vectors):
         say(describe_stage(stage(release, settings)))
-    planned = {}
-    for experiment, ratio, fold in product(*map(dict.fromkeys, (grid.experiments, grid.ratios, grid.folds))):
+    planned: dict[str, tuple[str, Settings]] = {}
+    for experiment, ratio, fold in product(grid.experiments, grid.ratios, grid.folds):
         model, context = EXPERIMENTS[experiment]
         own = settings.changed("model", name=model, context=context).changed("train", ratio=ratio, fold=fold)
         planned[f"experiment-{experiment}-ratio-{ratio}-fold-{fold}"] = experiment, own

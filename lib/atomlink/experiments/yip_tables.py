@@ -44,13 +44,16 @@ def means(cells: Sequence[Summary]) -> list[Summary]:
 def to_markdown(results: Summary) -> str:
     parts = [
         f"# Yip's experiments on {results['release']}",
-        f"Folds by {results['folds_by']}, {results['negatives']} negatives, at most {results['epochs']} epoch(s) in "
-        f"batches of {results['batch_size']}. Rates are means over the folds, with their standard deviation; counts are "
+        f"Folds by {results['folds_by']}, {results['negatives']} negatives, "
+        f"at most {results['epochs']} epoch(s) in "
+        f"batches of {results['batch_size']}. Rates are means over the folds, "
+        "with their standard deviation; counts are "
         "sums. The paper's figures, in brackets, are for the UMLS 2019AA.",
     ]
     if results["missing"]:
         parts.append(
-            f"{len(results['missing'])} cell(s) are not done yet. The same command without --job finishes them."
+            f"{len(results['missing'])} cell(s) are not done yet. "
+            "The same command without --job finishes them."
         )
     for ratio in sorted({row["ratio"] for row in results["means"]}):
         rows = [row for row in results["means"] if row["ratio"] == ratio]

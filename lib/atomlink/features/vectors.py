@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from deltalake import CommitProperties, write_deltalake
 from gensim.models import FastText
 from gensim.models.callbacks import CallbackAny2Vec
 
@@ -20,7 +19,7 @@ from atomlink.errors import InputError
 from atomlink.features.subwords import subword_vectors
 from atomlink.formats.word_vectors import read_word_vectors
 from atomlink.lake.manifest import Manifest, Recipe
-from atomlink.lake.release import MANIFEST_KEY, Release, Snapshot, delta_uri, read_words
+from atomlink.lake.release import Release, Snapshot, read_words
 from atomlink.lake.schemas import VECTORS, VOCABULARY
 from atomlink.storage import Location
 
@@ -47,13 +46,8 @@ def build_vectors(
         input_versions={"features": features.version},
         counts={"words": len(words), "dimensions": vectors.shape[1]} | counts,
     )
-    write_deltalake(
-        delta_uri(release.location / VECTORS.name),
-        pa.RecordBatchReader.from_batches(VECTORS.schema, _to_batches(vectors)),
-        mode="overwrite",
-        storage_options=dict(release.location.options),
-        commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: manifest.model_dump_json()}),
-    )
+    rows = pa.RecordBatchReader.from_batches(VECTORS.schema, _to_batches(vectors))
+    release.write(VECTORS, rows, manifest.model_dump_json())
     return manifest
 
 

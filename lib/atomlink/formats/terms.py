@@ -72,6 +72,7 @@ def _header_of_a_list(table: TextTable) -> list[str]:
         )
     if table.rows:
         warn(
-            f"{table.file.name} has no header, so each line is a term, even the first: {table.rows[0].cells[0][:80]!r}."
+            f"{table.file.name} has no header, so each line is a term, even the first: "
+            f"{table.rows[0].cells[0][:80]!r}."
         )
     return ["term"]

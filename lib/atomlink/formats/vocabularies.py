@@ -37,7 +37,8 @@ def read_vocabulary(file: Location, scopes: Collection[str], related_if_no_exact
         return read_terms(file, data)
     if imports:
         warn(
-            f"{file.name} imports {', '.join(imports)}. Imports are never fetched, so their classes are left out."
+            f"{file.name} imports {', '.join(imports)}. Imports are never fetched, "
+            "so their classes are left out."
         )
     if related_if_no_exact and not any(scope == "EXACT" for raw in classes for scope, _ in raw.synonyms):
         scopes = {*scopes, "RELATED"}

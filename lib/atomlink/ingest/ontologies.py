@@ -107,7 +107,7 @@ def join_concepts(entries: Sequence[Entry], mappings: Sequence[sssom.Mapping]) -
             refused += 1
         else:
             groups.merge(a, b)
-    name_of = {}
+    name_of: dict[str, str] = {}
     for members in groups.subsets():
         name = min(
             members, key=lambda member: (member not in given, -degree[member], member in known, member)

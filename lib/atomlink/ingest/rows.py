@@ -11,7 +11,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.errors import InputError
 from atomlink.formats import rrf
-from atomlink.lake.commits import Keep, empty
+from atomlink.lake.commits import Keep
 from atomlink.lake.numbering import count_by
 from atomlink.lake.schemas import REJECTS
 
@@ -23,7 +23,7 @@ _FAULT = pa.struct([*REJECTS.schema, pa.field("reason", pa.string())])
 @dataclass(frozen=True)
 class Rows:
     frame: DataFrame  # the well-formed rows; `dropped` is null or the reason
-    rejects: DataFrame
+    rejects: DataFrame | None
     read: int
     dropped: dict[str, int]
 
@@ -66,7 +66,7 @@ def read_rows(
         )
     _check_total(table, counts.total())
     dropped = {reason: count for reason, count in sorted(counts.items(), key=str) if reason}
-    rejects = faults.drop("reason") if counts[MALFORMED] else empty(spark, REJECTS)
+    rejects = faults.drop("reason") if counts[MALFORMED] else None
     return Rows(rows.where(F.col("fault").isNull()).drop("fault"), rejects, counts.total(), dropped)
 
 
@@ -77,7 +77,7 @@ def given_rows(spark: SparkSession, table: pa.Table, reasons: Mapping[str, Colum
     dropped = {
         reason: count for reason, count in sorted(count_by(rows, "dropped").items(), key=str) if reason
     }
-    return Rows(rows, empty(spark, REJECTS), len(table), dropped)
+    return Rows(rows, None, len(table), dropped)
 
 
 def _read_piece(piece: rrf.Piece, schema: pa.Schema, skip_bad_rows: bool) -> Iterator[pa.RecordBatch]:

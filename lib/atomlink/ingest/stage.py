@@ -14,7 +14,7 @@ from atomlink.ingest import atoms, edges
 from atomlink.ingest.inputs import Ontologies, ReleaseFiles
 from atomlink.ingest.ontologies import convert
 from atomlink.ingest.rows import MALFORMED, Rows, given_rows, read_rows
-from atomlink.lake.commits import Keep, commit, empty, scratch
+from atomlink.lake.commits import Keep, commit, scratch
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.numbering import count_by
 from atomlink.lake.release import Release
@@ -50,7 +50,7 @@ def ingest(
         else:
             read = _read_release(spark, given, settings, keep)
         numbered = atoms.to_atoms(read.names.frame.where(F.col("dropped").isNull()), settings, keep)
-        frames = {table: empty(spark, table) for table in (EDGES, TOPS, RETIRED)}
+        frames: dict[Table, DataFrame | None] = dict.fromkeys((EDGES, TOPS, RETIRED, REJECTS))
         rows = read.files | {read.titles[0]: {"read": read.names.read, "dropped": read.names.dropped}}
         if read.links:
             hierarchy, rows[read.titles[1] or read.links[0]] = _hierarchy(*read.links, read.names, keep)
@@ -64,7 +64,8 @@ def ingest(
         if (isinstance(given, ReleaseFiles) and given.is_2019aa) or "2019AA" in release.name.upper():
             counts["yip_2019aa"] = _YIP_2019AA
         tables = filter(None, (read.names, read.links and read.links[1], read.retired))
-        frames[REJECTS] = reduce(lambda a, b: a.unionByName(b), (table.rejects for table in tables))
+        if rejects := [table.rejects for table in tables if table.rejects is not None]:
+            frames[REJECTS] = reduce(lambda a, b: a.unionByName(b), rejects)
         frames[ATOMS] = atoms.with_tokens(numbered, settings.tokenizer)
         notes = read.notes + _notes(counts, settings)
         return commit(release, frames, Manifest(recipe=recipe, counts=counts, notes=notes))
@@ -123,9 +124,9 @@ def _hierarchy(
     return frames, {"read": rows.read, "dropped": dict(dropped)}
 
 
-def _count(numbered: DataFrame, hierarchy: DataFrame) -> dict[str, Any]:
+def _count(numbered: DataFrame, hierarchy: DataFrame | None) -> dict[str, Any]:
     atoms_by_source = count_by(numbered, "source")
-    edges_by_source = count_by(hierarchy, "source")
+    edges_by_source = {} if hierarchy is None else count_by(hierarchy, "source")
     return {
         "atoms": sum(atoms_by_source.values()),
         "concepts": numbered.select("cui").distinct().count(),

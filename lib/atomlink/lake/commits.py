@@ -20,12 +20,12 @@ _ROW_GROUP_ROWS = 250_000  # The trainer's unit of reading and shuffling.
 def read(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
     """Read the snapshot's own files, which spares Spark a replay of the Delta log."""
     if not snapshot.files:
-        return empty(spark, snapshot.table)
+        return _empty(spark, snapshot.table)
     schema = from_arrow_schema(snapshot.table.schema)
     return spark.read.schema(schema).parquet(*(file.uri for file in snapshot.files))
 
 
-def empty(spark: SparkSession, table: Table) -> DataFrame:
+def _empty(spark: SparkSession, table: Table) -> DataFrame:
     """Unlike an empty list of rows, this starts no Python worker."""
     columns = from_arrow_schema(table.schema)
     return spark.range(0).select(
@@ -33,8 +33,8 @@ def empty(spark: SparkSession, table: Table) -> DataFrame:
     )
 
 
-def commit(release: Release, frames: Mapping[Table, DataFrame], manifest: Manifest) -> Manifest:
-    """Replace a stage's tables as one.
+def commit(release: Release, frames: Mapping[Table, DataFrame | None], manifest: Manifest) -> Manifest:
+    """Replace a stage's tables as one. None stands for no rows.
 
     The main table goes last, and its manifest pins the versions of the others. So a run that dies
     half-way, or races with another, cannot pair one run's tables with another's.
@@ -74,7 +74,10 @@ def scratch() -> Iterator[Keep]:
         yield keep
 
 
-def _overwrite(release: Release, table: Table, frame: DataFrame, metadata: str) -> None:
+def _overwrite(release: Release, table: Table, frame: DataFrame | None, metadata: str) -> None:
+    if frame is None:
+        release.write(table, table.schema.empty_table(), metadata)  # Spark would take seconds over it.
+        return
     # Delta would skip a commit that leaves an empty table empty, and with it our record.
     frame.sparkSession.conf.set("spark.databricks.delta.skipRecordingEmptyCommits", "false")
     declared = (F.col(field.name).cast(field.dataType) for field in from_arrow_schema(table.schema))

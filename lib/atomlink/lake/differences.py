@@ -41,7 +41,7 @@ def differences(spark: SparkSession, old: Snapshot, new: Snapshot, retired: Snap
 
 
 def _concepts(atoms: DataFrame, retired: DataFrame) -> dict[str, int]:
-    """A CUI that has gone was merged if MRCUI says so, or without a word from MRCUI if its atoms stayed together."""
+    """Where MRCUI is silent on a CUI that has gone, it was merged if its atoms stayed together."""
     earlier = (
         atoms.where(F.col("old").isNotNull())
         .groupBy(F.col("old").alias("cui"))

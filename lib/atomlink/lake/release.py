@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, PostCommitHookProperties
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, write_deltalake
 from deltalake.exceptions import DeltaError
 
 from atomlink.errors import AtomlinkError, InputError
@@ -153,6 +153,16 @@ class Release:
             set(snapshot.files) <= set(snapshot.location.children()) for snapshot in (main, *companions)
         )
 
+    def write(self, table: Table, rows: pa.Table | pa.RecordBatchReader, metadata: str) -> None:
+        """Replace a table without Spark."""
+        write_deltalake(
+            _delta_uri(self.location / table.name),
+            rows,
+            mode="overwrite",
+            storage_options=dict(self.location.options),
+            commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: metadata}),
+        )
+
     def vacuum(self, table: Table, kept_versions: Collection[int], dry_run: bool) -> list[int]:
         """Delete the files that neither the latest nor a kept version has, and return their sizes."""
         location = self.location / table.name
@@ -184,13 +194,13 @@ def _is_table(location: Location) -> bool:
     return location.is_folder() and any(re.fullmatch(r"\d+\.json", file.name) for file in log.children())
 
 
-def delta_uri(location: Location) -> str:
+def _delta_uri(location: Location) -> str:
     return Path(location.uri).as_uri() if location.is_local else location.uri
 
 
 def _open(location: Location, version: int | None = None) -> DeltaTable:
     try:
-        return DeltaTable(delta_uri(location), version=version, storage_options=dict(location.options))
+        return DeltaTable(_delta_uri(location), version=version, storage_options=dict(location.options))
     except DeltaError as error:
         raise AtomlinkError(f"{location} cannot be read: {str(error).splitlines()[0]}") from None
 

@@ -24,7 +24,7 @@ _FEW_ANCHORS = 100
 
 @dataclass(frozen=True)
 class Alignment:
-    """The smaller ontology's classes look for matches in the larger, so the order of the files does not matter."""
+    """The smaller ontology's classes look for matches in the larger, whichever file came first."""
 
     asking: Sequence[Entry]
     offered: Sequence[Entry]
@@ -119,7 +119,7 @@ def _one_to_one(proposals: Proposals, confidence: Array) -> Array:
 def reference_pairs(
     reference: Sequence[Mapping], first: Sequence[Entry], second: Sequence[Entry]
 ) -> tuple[set[tuple[str, str]], int]:
-    """The reference's equivalences between the two ontologies as IRIs, in either direction; and how many others it has."""
+    """The equivalences between the two ontologies, in either direction, as IRIs; and the number of others."""
     known = [
         {name: entry.iri for entry in side for name in (entry.iri, entry.curie.casefold())}
         for side in (first, second)

@@ -83,7 +83,11 @@ def build_clusters(
     }
     duplicates = _duplicates(atoms, cluster_of_unit, chance)
     distinct, numbers = np.unique(cluster_of_unit, return_inverse=True)
-    counts = {"clusters": len(distinct), "concepts": len(is_unseen), "tested_concepts": int(is_unseen.sum())}
+    counts: dict[str, object] = {
+        "clusters": len(distinct),
+        "concepts": len(is_unseen),
+        "tested_concepts": int(is_unseen.sum()),
+    }
     counts |= figures.pop("matcher") | {
         "baselines": figures,
         "duplicates": len(duplicates),

@@ -105,7 +105,7 @@ class Explainer:
         else:
             yield f"compared “{ours}” with “{theirs}”"
             if theirs != RESTRICTED:
-                yield f"they differ in {_only(ours, theirs) or 'nothing'} / {_only(theirs, ours) or 'nothing'}"
+                yield f"they differ in {_only(ours, theirs)} / {_only(theirs, ours)}"
         if context is not None:
             if context[row, PARENTS_AGREE] > 0.5:
                 yield "their parents match"
@@ -116,6 +116,6 @@ class Explainer:
 
 
 def _only(name: str, other: str) -> str:
-    known = set(stems(other))
-    wanted = set(stems(name)) - known
-    return " ".join(word for word in dict.fromkeys(default_tokens(name)) if wanted.intersection(stems(word)))
+    wanted = set(stems(name)) - set(stems(other))
+    words = [word for word in dict.fromkeys(default_tokens(name)) if wanted.intersection(stems(word))]
+    return " ".join(words or sorted(wanted)) or "nothing"

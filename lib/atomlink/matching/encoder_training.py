@@ -65,7 +65,7 @@ class Classroom:
     def learn(
         self, lessons: Sequence[tuple[LabelledNames, Array]], rarities: Rarities
     ) -> tuple[list[Knowledge], dict[str, Any]]:
-        """Knowledge from each set of pairs, of which the encoder sees the given rows. Also the last one's summary."""
+        """Knowledge from each set of pairs, of which the encoder sees the given rows; and a summary."""
         start = (
             self.earlier.subwords if self.earlier else SubwordTable.empty(self.settings.matcher.dimensions)
         )

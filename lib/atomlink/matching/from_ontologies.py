@@ -87,7 +87,7 @@ def _disguised(
 ) -> Episode:
     truth, is_kept = anchor.copy(), np.ones(targets.size, bool)
     lost: list[set[tuple[int, int]]] = [set(), set()]  # on each side: concepts and keys
-    for query in np.flatnonzero(role == Role.RERANK):
+    for query in np.flatnonzero(role == Role.RERANK).tolist():
         fate, ends = rng.random(), (query, anchor[query])
         keys = [
             set(side.names.keys[side.members.row(end)].tolist())

@@ -80,7 +80,8 @@ def _episodes(
             yield Episode(knowledge, queries, targets, index, roles, truth, luck[own], withheld=is_tested)
     if matches < _FEW_MATCHES:
         say(
-            "train: few concepts join several sources, so the matcher also rehearses on each concept's own synonyms"
+            "train: few concepts join several sources, "
+            "so the matcher also rehearses on each concept's own synonyms"
         )
         yield replace(own_synonyms(concepts, knowledge, index, role, luck, settings), withheld=is_tested)
 

@@ -55,8 +55,8 @@ def seen(keys: Array, counts: Array, key: np.uint64) -> tuple[int, int]:
     """Among other concepts, and among synonyms."""
     at = np.searchsorted(keys, key)
     if at < len(keys) and keys[at] == key:
-        return counts[at, 0], counts[at, 1]
-    return np.int32(0), np.int32(0)
+        return int(counts[at, 0]), int(counts[at, 1])
+    return 0, 0
 
 
 @kernel

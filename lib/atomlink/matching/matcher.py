@@ -106,7 +106,7 @@ class Matcher:
     def stored(self, card: ModelCard) -> StoredModel:
         knowledge = self.knowledge
         arrays = {"subwords": knowledge.subwords.keys, "name_trees": self.name_trees.export()}
-        parts = {
+        parts: dict[str, Lexicon | Rarities | Calibration] = {
             "lexicon": knowledge.lexicon,
             "rarities": knowledge.rarities,
             "calibration": self.calibration,

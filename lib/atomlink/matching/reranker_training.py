@@ -72,7 +72,8 @@ def train_reranker(episodes: Iterable[Episode], knowledge: Knowledge, candidates
     )
     if labels.sum() < _FEW_MATCHES:
         warn(
-            f"The matcher had only {labels.sum()} matches to learn from. It will find little beyond equal names, "
+            f"The matcher had only {labels.sum()} matches to learn from. "
+            "It will find little beyond equal names, "
             "and its confidences are rough."
         )
         return Matcher(knowledge, Trees(NAMES), Trees(CONTEXT), Calibration.unfitted())

@@ -45,11 +45,15 @@ _KINDS = {
 }
 _ENDINGS = (("ies", "y"), ("oses", "osis"), ("sses", "ss"), ("uses", "us"), ("ae", "a"), ("ei", "eus"))
 _PIECE = re.compile(r"\d+(?:\.\d+)*|[^\d+-]+|[+-]")
+_PREFIXED = re.compile(
+    r"\b(pre|post|sub|supra|infra|extra|intra|inter|para|peri|retro|hemi|semi|pseudo|hyper|hypo)[-_](?=[a-z]{4})",
+    re.IGNORECASE,
+)
 _ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
 
 
 def stems(name: str) -> list[str]:
-    tokens = default_tokens(name)
+    tokens = default_tokens(_PREFIXED.sub(r"\1", name))
     return [stem for token in tokens if token not in _FILLERS for stem in _stems_of(token)] or tokens
 
 

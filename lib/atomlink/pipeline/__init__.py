@@ -1,1 +1,1 @@
-"""What the commands do. Work whose inputs and settings are unchanged is skipped, and heavy libraries load late."""
+"""What the commands do. Work that is up to date is skipped, and heavy libraries load late."""

@@ -69,7 +69,8 @@ def insert(
         held = read_verdicts(sheet) if sheet.is_file() and sheet not in reviewed else []
         if held and not review.covers(verdicts.resolve([held], entries, atoms.cui.dictionary, retired)):
             raise InputError(
-                f"{sheet} holds verdicts that this run would overwrite. Add --reviewed {sheet}, or give another --out."
+                f"{sheet} holds verdicts that this run would overwrite. Add --reviewed {sheet}, "
+                "or give another --out."
             )
     chosen = load_model(model) if model else None
     scorer = chosen if chosen and chosen.card.model.name != "matcher" else None
@@ -78,7 +79,8 @@ def insert(
     )
     if scorer:
         warn(
-            f"A {scorer.card.model.name} model's scores are not probabilities, so every decision is left to review."
+            f"A {scorer.card.model.name} model's scores are not probabilities, "
+            "so every decision is left to review."
         )
     elif not len(matcher.calibration.correct):
         warn("This matcher was never calibrated, so --precision is only a rough guide.")
@@ -140,11 +142,13 @@ def align(
         expected, others = alignment.reference_pairs(read_mappings(reference), first, second)
         if not expected:
             raise InputError(
-                f"{reference} has no equivalence between a class of {files[0].name} and one of {files[1].name}."
+                f"{reference} has no equivalence between a class of {files[0].name} and "
+                f"one of {files[1].name}."
             )
         if others:
             warn(
-                f"{reference.name}: {others:,} equivalence(s) name a class that is not in these files, and are not counted."
+                f"{reference.name}: {others:,} equivalence(s) name a class that is not in these files, "
+                "and are not counted."
             )
     if model and (name := read_card(model).model.name) != "matcher":
         raise InputError(f"--model: align needs a matcher, and {model} holds a {name} model.")
@@ -190,7 +194,8 @@ def cluster(release: Release, workers: int, settings: Settings) -> Summary:
         folds = models.concept_folds(release, atoms, card.seed)
         if card.folds != models.digest_of(folds):
             warn(
-                "The matcher was not trained on this release's folds, so it may have seen the tested concepts."
+                "The matcher was not trained on this release's folds, "
+                "so it may have seen the tested concepts."
             )
         with stages.spark("cluster", settings) as spark:
             return build_clusters(spark, release, atoms, model, folds == card.train.fold, settings, recipe)

@@ -129,7 +129,7 @@ def matcher_card(
 
 
 def evaluate(model: Location, release: Release, workers: int, settings: Settings, ratio: int = 0) -> Summary:
-    """Figures, curves and examples. Where it can, on the very table versions that the model was trained on."""
+    """Figures, curves and examples. If it can, on the table versions that the model was trained on."""
     card = read_card(model)
     tables = Tables.trained_on(release, card)
     if tables is None:
@@ -141,7 +141,8 @@ def evaluate(model: Location, release: Release, workers: int, settings: Settings
             )
         if not _is_fair(card, release, tables, settings):
             warn(
-                f"The model was trained on other tables than those in {release.location}, so it may have seen some of the test concepts."
+                f"The model was trained on other tables than those in {release.location}, "
+                "so it may have seen some of the test concepts."
             )
     ratio = min(ratio or card.train.ratio or tables.ratio, tables.ratio)
     tested = {

@@ -76,7 +76,8 @@ def _inherit(
         warn(f"Release {previous.name} has no {settings.model.name} model, so training starts from nothing.")
     elif card.train.fold != settings.train.fold:
         raise InputError(
-            f"--previous: the old model was tested on fold {card.train.fold}. Add --set train.fold={card.train.fold}."
+            f"--previous: the old model was tested on fold {card.train.fold}. "
+            f"Add --set train.fold={card.train.fold}."
         )
     elif card.model != settings.model.essentials():
         raise InputError(

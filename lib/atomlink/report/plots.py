@@ -9,15 +9,14 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "atomlink",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(
-        color=["#0b62a4", "#d9822b", "#5a9a55", "#9467bd", "#8a8a8a", "#c44e52"]
-    ),
+    "axes.prop_cycle": cycler(color=["#0b62a4", "#d9822b", "#5a9a55", "#9467bd", "#8a8a8a", "#c44e52"]),
     "font.size": 9,
     "legend.frameon": False,
 }

@@ -68,7 +68,7 @@ def describe_cleaning(result: _Summary) -> str:
 
 
 def _describe_insertion(test: _Summary) -> str:
-    first = f"{test['atoms']:,} new atoms, of {test['known_codes']:,} known codes and {test['new_codes']:,} new ones"
+    first = "{atoms:,} new atoms, of {known_codes:,} known codes and {new_codes:,} new ones".format_map(test)
     if "accuracy" not in test:
         return first
     rows = [[name, f"{share:.1%}"] for name, share in test["accuracy"].items()]

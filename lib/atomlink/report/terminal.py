@@ -92,7 +92,8 @@ def _train(summary: _Summary) -> list[str]:
     validated = f", validation F1 {summary['validation_f1']:.3f}" if "validation_f1" in summary else ""
     if summary["model"] == "matcher":
         if summary.get("calibration_decisions"):
-            validated = f", right on {summary['calibration_accuracy']:.1%} of {summary['calibration_decisions']:,} calibration codes"
+            template = ", right on {calibration_accuracy:.1%} of {calibration_decisions:,} calibration codes"
+            validated = template.format_map(summary)
         return [f"matcher{validated}", summary["path"]]
     return [
         f"{summary['model']} from epoch {summary['best_epoch']} of {summary['epochs']}{validated}; "

@@ -34,7 +34,8 @@ def check_workers(workers: int, settings: Settings) -> None:
         raise InputError("horovodrun has already started the workers. Leave out --workers.")
     if (is_rank() or workers > 1 or settings.workers.launcher == "spark") and not find_spec("horovod"):
         raise InputError(
-            "Several workers need Horovod, which is not installed. Build it with `atomlink doctor --install-horovod`."
+            "Several workers need Horovod, which is not installed. "
+            "Build it with `atomlink doctor --install-horovod`."
         )
 
 

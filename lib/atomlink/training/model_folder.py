@@ -59,7 +59,7 @@ class ModelCard(BaseModel, frozen=True):
         train = settings.train.model_copy(
             update={"update_vectors": settings.train.update_vectors and not model.reads_bytes}
         )
-        fields = {
+        fields: dict[str, Any] = {
             "model": model,
             "seed": settings.seed,
             "tokenizer": start.tokenizer if start else settings.ingest.tokenizer,

@@ -32,6 +32,7 @@ class NodeCache:
 
     def features(self, table: Snapshot, model: ModelSettings) -> Features:
         """From the features table, or for a model that reads bytes from the atoms table."""
+        write: Callable[[Path, Snapshot, ModelSettings], None]
         if model.reads_bytes:
             options, write = [f"{model.max_bytes} bytes"], _write_bytes
         else:

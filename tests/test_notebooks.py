@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from releases import read_tsv
+
+
+def test_the_notebooks_run_on_the_sample(tmp_path):
+    paths = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+    for path in paths:
+        NotebookClient(
+            nbformat.read(path, 4), timeout=900, resources={"metadata": {"path": tmp_path}}
+        ).execute()
+    assert len(paths) == 3
+    decisions = {
+        row["code"]: row["concept_name"].lower() for row in read_tsv(tmp_path / "inserted" / "decisions.tsv")
+    }
+    assert ("diabetes" in decisions["3"], decisions["5"]) == (True, "")
