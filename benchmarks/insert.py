@@ -23,6 +23,7 @@ from atomlink.matching import rules
 from atomlink.matching.catalog import NONE, Catalog
 from atomlink.pipeline.models import open_atoms
 from atomlink.storage import Location
+from atomlink.text import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
 
 TASKS = {"DOID": "disease-2021", "MSH": "disease-2021", "ORPHANET": "disease-2026"}
@@ -47,12 +48,12 @@ class Task:
             parents[edge["child"]].append(edge["parent"].partition("|")[2])
         for atom in atoms:
             if atom["source"] != source:
-                names[atom["cui"]].add(atom["text"].lower())
+                names[atom["cui"]].add(frozenset(default_tokens(atom["text"])))
         self.truth, shares_a_name, rows = {}, set(), []
         for atom in (atom for atom in atoms if atom["source"] == source):
             code = atom["source_concept"].partition("|")[2]
             self.truth[code] = atom["cui"] if atom["cui"] in names else "NEW"
-            if atom["text"].lower() in names.get(atom["cui"], ()):
+            if frozenset(default_tokens(atom["text"])) in names.get(atom["cui"], ()):
                 shares_a_name.add(code)
             rows.append(
                 (

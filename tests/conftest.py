@@ -9,7 +9,7 @@ import atomlink.training  # noqa: F401  Sets TensorFlow's environment before any
 from atomlink import api
 from atomlink.config import SparkSettings
 from atomlink.lake.session import open_spark
-from releases import invented_diseases, write_release
+from releases import invented_diseases, spelt, write_release
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -65,8 +65,21 @@ def model_dir(lake):
 
 
 @pytest.fixture(scope="session")
-def matcher_lake(lake, quick, tmp_path_factory):
-    """A copy of `lake` that has a matcher too."""
-    copy = shutil.copytree(lake, tmp_path_factory.mktemp("matcher") / "lake")
-    api.train(model="matcher", lake=copy, settings=quick)
-    return copy
+def matcher_lake(spark, quick, tmp_path_factory):
+    """The release `small` in words without digits, its pairs, and a matcher."""
+    folder, (atoms, links) = tmp_path_factory.mktemp("matcher"), invented_diseases()
+    api.ingest(write_release(folder / "small", list(map(spelt, atoms)), links), lake=folder / "lake")
+    api.pairs(lake=folder / "lake", settings=quick)
+    api.train(model="matcher", lake=folder / "lake", settings=quick | {"train.epochs": 5})
+    return folder / "lake"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two processes share the tests. Those that use one costly fixture stay in one of them."""
+    for item in items:
+        if "lake" in item.fixturenames:
+            group = "lake"
+        else:
+            group = "matcher" if "matcher_lake" in item.fixturenames else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))

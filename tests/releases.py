@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +59,15 @@ def invented_diseases(concepts=400):
                 )
             links.append(link(f"{code}-0", f"{source}o{organ}", source=source))
     return atoms, links
+
+
+def spelt(text):
+    """With a word of letters for each organ and condition. The matcher would see through their numbers."""
+    return re.sub(
+        r"(organ|viscus|illness|malady)\d+",
+        lambda word: "".join(random.Random(word[0]).choices("bcdfghklmnprtz", k=7)),
+        text,
+    )
 
 
 def rows(lake, release, table):

@@ -6,12 +6,12 @@ import numpy as np
 from atomlink import api
 from atomlink.matching.catalog import NONE
 from atomlink.matching.clustering import _admitted
-from releases import invented_diseases, rows, write_release
+from releases import invented_diseases, rows, spelt, write_release
 
 
 def test_clusters_beat_the_baselines_without_cuis_and_show_a_duplicate(matcher_lake, quick, tmp_path):
     atoms, links = invented_diseases()
-    split = [row.replace("O7|", "Twin|", 1) if "|Bo7|" in row else row for row in atoms]
+    split = [row.replace("O7|", "Twin|", 1) if "|Bo7|" in row else row for row in map(spelt, atoms)]
     lake = shutil.copytree(matcher_lake, tmp_path / "lake")
     api.ingest(write_release(tmp_path / "small", split, links), lake=lake)
     summary = api.cluster(lake=lake, settings=quick)

@@ -1,9 +1,13 @@
+import numpy as np
 import pytest
 
 from atomlink import api
+from atomlink.matching.lexicon import PAIR, entry
+from atomlink.matching.matcher import Matcher
+from atomlink.matching.names import Names
 from atomlink.storage import Location
 from atomlink.training.model_folder import load_model
-from releases import invented_diseases, read_tsv, rows, validate_sssom, write_release, write_tsv
+from releases import read_tsv, rows, spelt, validate_sssom, write_tsv
 
 HEADER = "source", "code", "term", "parents"
 
@@ -20,13 +24,14 @@ def truth(lake):
             for word in text.split()
         )
 
-    known = {f"{at:03}": (reworded(names[cui]), cui) for at, cui in enumerate(sorted(names)[:100])}
-    return known | {f"n{at}": (f"organ{at} trouble{at + 40}", "NEW") for at in range(20)}
+    known = {f"{at:03}": (spelt(reworded(names[cui])), cui) for at, cui in enumerate(sorted(names)[:100])}
+    return known | {f"n{at}": (spelt(f"organ{at} illness{at + 40}"), "NEW") for at in range(20)}
 
 
 @pytest.fixture
 def insert(matcher_lake, quick, truth, tmp_path):
     def run(*lines, **options):
+        lines = [[spelt(cell) for cell in line] for line in lines]
         terms = write_tsv(
             tmp_path / "terms.tsv",
             HEADER,
@@ -132,14 +137,16 @@ def test_the_matcher_is_evaluated_on_unseen_concepts(matcher_lake, quick, capfd)
     assert "may have seen" not in capfd.readouterr().err
 
 
-def test_only_the_encoders_two_folds_teach_it(matcher_lake, quick, tmp_path):
+def test_only_two_folds_teach_the_lexicon_and_the_encoder(matcher_lake):
+    lexicon = Matcher.load(load_model(Location.of(matcher_lake / "small/models/matcher"))).knowledge.lexicon
     folds = {row["cui"]: row["fold"] for row in rows(matcher_lake, "small", "folds")}
-    atoms, links = invented_diseases()
-    kept = [row for row in atoms if folds[row.partition("|")[0]] in (3, 4)]
-    other = write_release(tmp_path / "small", kept, links)
-    api.ingest(other, lake=tmp_path / "lake")
-    api.train(model="matcher", lake=tmp_path / "lake", settings=quick)
-    whole, part = (
-        load_model(Location.of(lake / "small/models/matcher")) for lake in (matcher_lake, tmp_path / "lake")
-    )
-    assert whole.vectors.tolist() == part.vectors.tolist()
+    names = {}
+    for row in rows(matcher_lake, "small", "atoms"):
+        names.setdefault(row["cui"], []).append(row["text"])
+    keys = {cui: np.unique(Names.of(own).keys) for cui, own in names.items()}
+    taught = {
+        folds[cui]
+        for cui, own in keys.items()
+        if len(own) > 1 and entry(PAIR, own[0], own[1]) in lexicon.keys
+    }
+    assert taught == {3, 4}

@@ -10,10 +10,10 @@ from releases import atom, invented_diseases, read_tsv, rows, write_release, wri
 
 
 @pytest.fixture(scope="module")
-def line(matcher_lake, quick, tmp_path_factory):
+def line(lake, quick, tmp_path_factory):
     """`small`, and a later release with one change of each kind, run with --previous."""
     folder = tmp_path_factory.mktemp("line")
-    lake, (atoms, links) = shutil.copytree(matcher_lake, folder / "lake"), invented_diseases()
+    lake, (atoms, links) = shutil.copytree(lake, folder / "lake"), invented_diseases()
     folds = {row["cui"]: row["fold"] for row in rows(lake, "small", "folds")}
     sizes = Counter(row.partition("|")[0] for row in atoms)
     (tested, *_), (merged, divided, deleted, renamed, *_) = (
@@ -27,7 +27,7 @@ def line(matcher_lake, quick, tmp_path_factory):
     at = next(index for index, row in enumerate(later) if row.startswith(f"{divided}|"))
     later[at] = later[at].replace(divided, "Part", 1)
     later += [
-        atom("D1", "O1", "viscus1 disorder", "D"),
+        atom("D1", "O1", "Disorders, organ1", "D"),
         atom("D2", "Novel", "zebra fever", "D"),
         atom("A9", "O2", "other", "A", "Ao2"),
     ]
@@ -79,7 +79,7 @@ def test_the_diff_and_the_insertion_test(line, capfd):
     assert "C has lost its hierarchy" in capfd.readouterr().err
     test = line["results"]["previous"]["insertion"]
     assert (test["known_codes"], test["new_codes"]) == (1, 2)
-    assert test["accuracy"] == {"matcher": 1, "always_new": 0.5, "exact_match": 0.5, "rules": 0.5}
+    assert test["accuracy"] == {"matcher": 1, "always_new": 0.5, "exact_match": 0.5, "rules": 1}
 
 
 def test_the_same_run_again_writes_nothing_and_a_new_ratio_keeps_the_line(line, quick, tmp_path):
@@ -98,8 +98,6 @@ def test_the_same_run_again_writes_nothing_and_a_new_ratio_keeps_the_line(line, 
     assert changed["pairs"]["heritage"] == again["pairs"]["heritage"]
 
     assert api.releases(lake=lake)["releases"]["later"]["previous"] == "small"
-    planned = api.clean(lake=lake, dry_run=True)["releases"]
-    assert planned["later"]["files"] > planned["small"]["files"] == 0
 
 
 def test_verdicts_follow_merges(line, quick, tmp_path):

@@ -7,22 +7,14 @@ from releases import rows
 def test_clean_frees_only_what_no_model_points_to(own_lake, quick, tmp_path):
     def states():
         release = api.releases(lake=own_lake)["releases"]["small"]
-        return {
-            model["model"]: model["state"]
-            for model in release["models"]
-            if model["path"].startswith(str(tmp_path))
-        }
+        return {model["model"]: model["state"] for model in release["models"]}
 
     settings = quick | {"train.epochs": 1}
     api.train(model="lstm", out=tmp_path / "outside", lake=own_lake, settings=settings)
     figures = api.evaluate(tmp_path / "outside", lake=own_lake, settings=settings)
     assert states() == {"cnn-lstm": "current", "lstm": "current"}
-    for folder in ("models", "results", "pins"):
-        for path in (own_lake / "small" / folder).iterdir():
-            if folder == "models":
-                shutil.rmtree(path)
-            elif str(tmp_path / "outside") not in path.read_text():
-                path.unlink()
+    for folder in ("models", "results"):
+        shutil.rmtree(own_lake / "small" / folder)
     api.pairs(lake=own_lake, settings={"pairs.ratio": 1})
     assert states() == {"lstm": "stale"}
     assert api.clean(lake=own_lake)["releases"]["small"]["files"] == 0

@@ -53,12 +53,10 @@ def test_the_report_opens_offline_and_names_stay_text(marked_up, visit, tmp_path
     assert "hush" in (tmp_path / "all.html").read_text()
 
 
-def test_the_page_of_decisions_filters_and_shows_reasons(marked_up, matcher_lake, visit, tmp_path):
+def test_the_page_of_decisions_filters_and_shows_reasons(marked_up, visit, tmp_path):
     lake, settings = marked_up
     terms = write_tsv(tmp_path / "terms.tsv", ["term"], ["<b>x</b> organ1 disorder"], ["</script>zebra"])
-    api.insert(
-        terms, out=tmp_path, lake=lake, model_dir=matcher_lake / "small/models/matcher", settings=settings
-    )
+    api.insert(terms, out=tmp_path, lake=lake, settings=settings)
     page = visit(tmp_path / "report.html")
     page.fill("#search", "<b>x</b> organ1")
     page.locator(".decision:visible summary").click()

@@ -6,15 +6,14 @@ import pyarrow.compute as pc
 from atomlink.arrays import Array, ranks_by
 from atomlink.matching.catalog import NONE, Catalog
 from atomlink.matching.names import Names
-from atomlink.matching.rules import shared_keys
+from atomlink.matching.rules import PREFERRED_WEIGHT, shared_keys
 
-_PREFERRED_WEIGHT = 2
 _ABBREVIATION = 5  # characters
 
 
-def anchors(one: Catalog, other: Catalog, least_votes: int = _PREFERRED_WEIGHT) -> Array:
+def anchors(one: Catalog, other: Catalog, least_votes: int = PREFERRED_WEIGHT) -> Array:
     """For each concept of `one`, its concept of the `other` or NONE. Each must be the other's clear best."""
-    left, right, votes = shared_keys(one, other, _telling_keys(one), _telling_keys(other), _PREFERRED_WEIGHT)
+    left, right, votes = shared_keys(one, other, _telling_keys(one), _telling_keys(other))
     is_anchor = (votes >= least_votes) & _is_clear_best(left, votes) & _is_clear_best(right, votes)
     found = np.full(one.size, NONE)
     found[left[is_anchor]] = right[is_anchor]

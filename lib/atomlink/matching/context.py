@@ -74,6 +74,11 @@ class Shortlist(NamedTuple):
         asked, offered = np.unique(query), np.unique(concept)
         return cls(query, concept, asked, offered, Family.of(queries, asked), Family.of(targets, offered))
 
+    def flat(self) -> "Shortlist":
+        """As if the queries had come without their hierarchy."""
+        nobody = Ragged(self.query_family.parents.values[:0], np.zeros(len(self.queries) + 1, np.int64))
+        return self._replace(query_family=Family(nobody, nobody, nobody))
+
 
 def context_features(shortlist: Shortlist, logits: Array, claimed: Array | None = None) -> Array:
     """From each candidate's own logit. `claimed`: the concept has a code of the query's source already."""

@@ -89,7 +89,11 @@ def train_reranker(episodes: Iterable[Episode], knowledge: Knowledge, candidates
     teach = [rows & rehearsal.teaches_context for rehearsal, rows in zip(rehearsals, teach, strict=True)]
     context_trees, labels = Trees(CONTEXT), taught(r.label for r in rehearsals)
     if labels.sum() >= _FEW_MATCHES:
-        context_trees = context_trees.fit(taught(contexts), labels, seed)
+        # Many vocabularies come as flat lists, where no agreement of parents must not count against a match.
+        flat = (context_features(r.shortlist.flat(), own) for r, own in zip(rehearsals, logits, strict=True))
+        context_trees = context_trees.fit(
+            np.vstack([taught(contexts), taught(flat)]), np.tile(labels, 2), seed
+        )
     outcomes = [
         _outcomes(r, context_trees.logits(context)) for r, context in zip(rehearsals, contexts, strict=True)
     ]

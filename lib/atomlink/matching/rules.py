@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from atomlink.arrays import Array, ranks_by
 from atomlink.matching.catalog import NONE, Catalog
+from atomlink.text import default_tokens
+
+PREFERRED_WEIGHT = 2
 
 
 def group_numbers(groups: Iterable[str], known: dict[str, int]) -> Array:
@@ -48,16 +50,16 @@ def insert_by_rules(queries: Catalog, targets: Catalog, groups: Sequence[Array])
 
 
 def insert_by_equal_names(queries: Catalog, targets: Catalog) -> Array:
-    """For each query, the concept with most of its names, ignoring case."""
-    texts = pc.utf8_lower(pa.concat_arrays([queries.names.texts, targets.names.texts]))
-    ours, theirs = np.split(np.asarray(texts.dictionary_encode().indices) + 1, [len(queries.names)])
+    """For each query, the concept with most of its names, as sets of tokens. Preferred names count double."""
+    texts = pa.concat_arrays([queries.names.texts, targets.names.texts]).to_pylist()
+    spelt = pa.array([" ".join(sorted(set(default_tokens(text)))) or None for text in texts], pa.string())
+    keys = np.asarray(spelt.dictionary_encode().indices.fill_null(-1)) + 1
+    ours, theirs = np.split(keys, [len(queries.names)])
     return _most_voted(np.full(queries.size, NONE), *shared_keys(queries, targets, ours, theirs))
 
 
-def shared_keys(
-    one: Catalog, other: Catalog, ours: Array, theirs: Array, preferred_weight: int = 1
-) -> tuple[Array, Array, Array]:
-    """The pairs of concepts that share keys, and how many. Each name has a key, or 0 for none."""
+def shared_keys(one: Catalog, other: Catalog, ours: Array, theirs: Array) -> tuple[Array, Array, Array]:
+    """The pairs of concepts that share keys, and their votes. Each name has a key, or 0 for none."""
     distinct, column = np.unique(np.append(ours, theirs), return_inverse=True)
     matrices = []
     for catalog, keys, columns in zip(
@@ -70,7 +72,7 @@ def shared_keys(
                 1
             ]
         ]
-        weights = np.where(catalog.preferred[rows], preferred_weight, 1)
+        weights = np.where(catalog.preferred[rows], PREFERRED_WEIGHT, 1)
         matrices.append(
             sparse.csr_array(
                 (weights, (catalog.concept_of[rows], columns[rows])), (catalog.size, len(distinct))

@@ -11,8 +11,9 @@ from atomlink.training.model_folder import ModelCard, find_card
 
 def pin(release: Release, model: Location, card: ModelCard) -> None:
     """Before training starts: an unfinished run needs its tables to resume."""
-    name = hashlib.sha256(model.uri.encode()).hexdigest()[:16]
-    note = {"path": model.uri, "card": card.model_dump(mode="json")}
+    path = model.uri.removeprefix(f"{release.location}/")  # A model inside the release moves with it.
+    name = hashlib.sha256(path.encode()).hexdigest()[:16]
+    note = {"path": path, "card": card.model_dump(mode="json")}
     (release.location / "pins" / f"{name}.json").write(json.dumps(note).encode())
 
 
@@ -22,7 +23,11 @@ def kept_models(release: Release) -> Iterator[tuple[Location, ModelCard, bool]]:
     for file in (release.location / "pins").children():
         if file.name.endswith(".json"):
             note = json.loads(file.read())
-            planned[Location.of(note["path"], file.options)] = ModelCard.model_validate(note["card"])
+            is_outside = note["path"].startswith("/") or "://" in note["path"]
+            folder = (
+                Location.of(note["path"], file.options) if is_outside else release.location / note["path"]
+            )
+            planned[folder] = ModelCard.model_validate(note["card"])
     for folder in dict.fromkeys([*(release.location / "models").children(), *planned]):
         card = find_card(folder)
         if card and card.release == release.name:

@@ -1,0 +1,59 @@
+"""Lakes and models that earlier releases wrote, from synthetic names. Never make them anew: add a version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from deltalake import CommitProperties, write_deltalake
+
+from atomlink import api
+from atomlink.lake.schemas import BY_NAME, FORMAT_VERSION, VECTORS
+from releases import read_tsv, release_in
+
+STORED = Path(__file__).with_name("stored")
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path):
+    folder = shutil.copytree(STORED / f"version-{request.param}", tmp_path / "stored")
+    return folder, json.loads((folder / "expected.json").read_text())
+
+
+def test_every_table_opens_whole(stored):
+    folder, expected = stored
+    release = release_in(folder / "lake")
+    for name, count in expected["rows"].items():
+        table = BY_NAME[name]
+        main = release.snapshot(table.companion_of or table)
+        snapshot = release.companion(main, table) if table.companion_of else main
+        assert len(snapshot.read(table.schema.names)) == count
+    assert {
+        model["state"] for model in api.releases(lake=folder / "lake")["releases"]["small"]["models"]
+    } == {"current"}
+
+
+def test_every_model_gives_the_same_answers(stored):
+    folder, expected = stored
+    for model, scores in expected["scores"].items():
+        rows = api.score(folder / "lake/small/models" / model, folder / "pairs.tsv")
+        assert [score for *_, score in rows] == pytest.approx(scores, abs=1e-4)
+    api.insert(
+        folder / "terms.tsv", out=folder / "out", lake=folder / "lake", settings={"workers.cache_dir": folder}
+    )
+    for row in read_tsv(folder / "out" / "decisions.tsv"):
+        assert [row["concept"], float(row["confidence"])] == pytest.approx(
+            expected["decisions"][row["code"]], abs=1e-3
+        )
+
+
+def test_a_newer_table_is_refused(stored):
+    lake = stored[0] / "lake"
+    newer = CommitProperties(
+        custom_metadata={"userMetadata": json.dumps({"format_version": FORMAT_VERSION + 1})}
+    )
+    write_deltalake(
+        str(lake / "small/vectors"), VECTORS.schema.empty_table(), mode="overwrite", commit_properties=newer
+    )
+    with pytest.raises(api.InputError, match="Upgrade atomlink"):
+        api.train(lake=lake)
