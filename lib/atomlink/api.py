@@ -147,11 +147,11 @@ def train(
         named = chosen.model.model_dump(include=chosen.model.model_fields_set)
         chosen = chosen.model_copy(update={"model": read_card(start).model}).changed("model", **named)
     if pairs is None:
-        return models.train(_release(lake, release, chosen), folder, workers, chosen, start)
+        return whole.train(_release(lake, release, chosen), folder, workers, chosen, start)
     if not (start or "name" in chosen.model.model_fields_set):
         chosen = chosen.changed("model", name="matcher")
     file = _locate(pairs, chosen)
-    folder = folder or _locate(lake, chosen) / "models" / f"{file.name.partition('.')[0]}-{chosen.model.name}"
+    folder = folder or _locate(lake, chosen) / "models" / f"{file.stem}-{chosen.model.name}"
     return models.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
 
 

@@ -47,6 +47,11 @@ class Location:
         return self.uri.rpartition("/")[2]
 
     @property
+    def stem(self) -> str:
+        """The name without its extension, or the one before .gz."""
+        return Path(self.name.removesuffix(".gz")).stem
+
+    @property
     def parent(self) -> "Location":
         return replace(self, uri=self.uri.rpartition("/")[0] or "/")
 

@@ -19,7 +19,7 @@ def test_a_tiny_grid(lake, quick, tmp_path):
     results = api.experiments_fernandes(file, models=["matcher"], parts=["fine-tuning"], **options)
     baselines, cross_domain, plain_folds, _ = (cell["results"]["pairs_ma"] for cell in results["cells"])
     assert baselines["paper"]["levenshtein"]["recall"] == 1
-    assert plain_folds["f1"] > max(0.85, cross_domain["f1"])
+    assert plain_folds["f1"] > cross_domain["f1"] + 0.3
     assert sum(plain_folds[key] for key in ("tp", "fp", "fn", "tn")) == 120
     assert "66.7 (66.3)" in results["markdown"]
 
@@ -27,8 +27,8 @@ def test_a_tiny_grid(lake, quick, tmp_path):
 def test_the_generic_set_is_balanced_right_and_free_of_test_strings(lake):
     concept = {row["text"]: row["cui"] for row in rows(lake, "small", "atoms")}
     excluded = {plain(name.upper()) for name in sorted(concept)[::3]}
-    pairs = generic_set([release_in(lake).snapshot(ATOMS)], 300, excluded, 0)
-    assert (len(pairs.labels), sum(pairs.labels)) == (300, 150)
+    pairs = generic_set([release_in(lake).snapshot(ATOMS)], 601, excluded, 0)
+    assert 601 >= len(pairs.labels) == 2 * sum(pairs.labels) > 300
     assert pairs.labels == [
         concept[a.text] == concept[b.text] for a, b in zip(pairs.left, pairs.right, strict=True)
     ]

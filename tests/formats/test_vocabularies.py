@@ -1,6 +1,7 @@
 import gzip
 import json
 import tempfile
+from datetime import date
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -118,6 +119,8 @@ def test_every_format_gives_the_same_entries(text, save):
     "text",
     [
         "My terms\n\n" + TSV.replace("\t", ";").replace("source;code;term", "Source;CODE; Term "),
+        "Terms\n" + TSV.replace("\t", ","),
+        "Terms\t2026\t\n" + TSV,
         "sep=,\n" + TSV.replace("\t", ",").replace("\n", "\n,,,,\n"),
         "# exported today\n" + TSV.replace("term", "name").replace("\t1\t", "\tTRUE\t"),
     ],
@@ -128,18 +131,25 @@ def test_tables_as_people_save_them(text):
 
 def test_a_workbook_keeps_codes_as_it_shows_them_and_refuses_dates(tmp_path):
     book = openpyxl.Workbook()
-    for row in (["A title"], [], ["code", "term", "preferred"], [7, "NA"], [12.0, "Sjögren", True]):
+    for row in (
+        ["A title"],
+        [],
+        ["code", "term", "preferred", "on"],
+        [7, "NA"],
+        [250, "Sjögren", True, date.min],
+    ):
         book.active.append(row)
     book.active["A4"].number_format = "000"
+    book.active["A5"].number_format = "0.00"
     book.create_sheet("notes").append(["nothing here"])
     book.save(tmp_path / "terms.xlsx")
     assert summary(read((tmp_path / "terms.xlsx").read_bytes())) == [
         ("LOCAL", "007", ["NA"], []),
-        ("LOCAL", "12", ["Sjögren"], []),
+        ("LOCAL", "250.00", ["Sjögren"], []),
     ]
     book.active["B5"], book.active["B5"].number_format = 45000, "d-mmm"
     book.save(tmp_path / "terms.xlsx")
-    with pytest.raises(InputError, match="cell B5"):
+    with pytest.raises(InputError, match="line 5: the spreadsheet has turned the term"):
         read((tmp_path / "terms.xlsx").read_bytes())
 
 
@@ -148,6 +158,31 @@ def test_a_plain_list_keeps_commas_and_codes_survive_reordering(capfd):
     assert [entry.names for entry in one] == [["cyst, breast"], ["null"], ["gout"]]
     assert [entry.code for entry in other] == [one[2].code, one[0].code]
     assert "has no header" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("names", [["asthma", "gout", "name", "term"], ['"floppy', "gout", 'nail 5"']])
+def test_no_line_of_a_list_is_taken_for_something_else(names):
+    assert [entry.names[0] for entry in read("\n".join(names)).entries] == names
+
+
+def test_codes_do_not_depend_on_the_order_of_classes():
+    classes = [
+        f'<owl:Class rdf:about="http://x/onto#{name}"><rdfs:label>a</rdfs:label></owl:Class>'
+        for name in ("Type_2", "Ear", "Eye")
+    ]
+    for order in (classes, classes[::-1]):
+        assert {entry.code for entry in read(RDF % "".join(order)).entries} == {
+            "onto:Type_2",
+            "onto:Ear",
+            "onto:Eye",
+        }
+
+
+def test_verdicts_by_other_names_and_a_doubtful_one():
+    verdicts = read("code,concept,Decision\n1,C1,reject\n2,C2,\n3,new,yes\n", reader=read_verdicts)
+    assert [(verdict.concept, verdict.is_accepted) for verdict in verdicts] == [("C1", False), ("NEW", True)]
+    with pytest.raises(InputError, match="line 2: the concept was changed"):
+        read("code,concept,verdict,proposed\n1,C2,reject,C1\n", reader=read_verdicts)
 
 
 def test_dropped_names_are_counted_and_imports_named(capfd):

@@ -97,6 +97,7 @@ def test_the_same_run_again_writes_nothing_and_a_new_ratio_keeps_the_line(line, 
     ]
     assert changed["pairs"]["heritage"] == again["pairs"]["heritage"]
 
+    assert api.train(lake=lake, release="later", settings=settings)["skipped"]
     assert api.releases(lake=lake)["releases"]["later"]["previous"] == "small"
 
 

@@ -12,9 +12,12 @@ def test_clean_frees_only_what_no_model_points_to(own_lake, quick, tmp_path):
     settings = quick | {"train.epochs": 1}
     api.train(model="lstm", out=tmp_path / "outside", lake=own_lake, settings=settings)
     figures = api.evaluate(tmp_path / "outside", lake=own_lake, settings=settings)
-    assert states() == {"cnn-lstm": "current", "lstm": "current"}
+    assert states()["lstm"] == states()["cnn-lstm"] == "current"
     for folder in ("models", "results"):
         shutil.rmtree(own_lake / "small" / folder)
+    for note in (own_lake / "small/pins").iterdir():
+        if str(tmp_path) not in note.read_text():  # Other tests' models, trained on the shared lake.
+            note.unlink()
     api.pairs(lake=own_lake, settings={"pairs.ratio": 1})
     assert states() == {"lstm": "stale"}
     assert api.clean(lake=own_lake)["releases"]["small"]["files"] == 0

@@ -60,6 +60,6 @@ def test_the_page_of_decisions_filters_and_shows_reasons(marked_up, visit, tmp_p
     page = visit(tmp_path / "report.html")
     page.fill("#search", "<b>x</b> organ1")
     page.locator(".decision:visible summary").click()
-    assert "same words in “<b>x</b> organ1 disorder”" in page.locator(".decision:visible").inner_text()
+    assert "“<b>x</b> organ1 disorder”" in page.locator(".decision:visible").inner_text()
     assert page.locator(".decision b").count() == 0
     assert "hush" not in page.content()

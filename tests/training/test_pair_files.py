@@ -59,6 +59,14 @@ def test_a_byte_model_learns_from_the_lake(lake, quick, tmp_path):
     assert figures["average_precision"] > figures["baselines"]["always_yes"]["average_precision"] + 0.05
 
 
+def test_a_start_that_knows_the_test_fold_is_pointed_out(lake, model_dir, quick, tmp_path, capfd):
+    api.train(
+        lake=lake, from_model=model_dir, out=tmp_path, settings=quick | {"train.fold": 2, "train.epochs": 1}
+    )
+    api.evaluate(tmp_path, lake=lake, settings=quick)
+    assert "may have seen some of the test concepts" in capfd.readouterr().err
+
+
 def test_a_file_with_one_label_is_refused(tmp_path):
     with pytest.raises(api.InputError, match="two other pairs"):
         api.train(pairs=write_tsv(tmp_path / "p.tsv", *[("a", "b", 1)] * 5), out=tmp_path / "m")

@@ -51,9 +51,7 @@ def run(
     workers: int,
     settings: Settings,
 ) -> Summary:
-    sets = {
-        file.name.removesuffix(".gz").rsplit(".", 1)[0]: read_pairs(file, labelled=True) for file in files
-    }
+    sets = {file.stem: read_pairs(file, labelled=True) for file in files}
     if len(sets) < max(len(files), 1):
         raise InputError("Give one pair file or more, each with a name of its own.")
     tested = {plain(term.text) for pairs in sets.values() for term in (*pairs.left, *pairs.right)}

@@ -1,12 +1,14 @@
 """IRIs and their short forms."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
 OBO = "http://purl.obolibrary.org/obo/"
 _UNDECLARED = "https://example.org/"  # Reserved for examples, so it can never be another's namespace.
 _PREFIX = r"[A-Za-z][\w.-]*"
+_OBO_STYLE = re.compile(r"([A-Za-z][A-Za-z0-9]*)_([A-Za-z]*\d\w*)")
 
 
 class Prefixes:
@@ -30,19 +32,30 @@ class Prefixes:
             self.namespaces[self._prefix_of[namespace]] = namespace
         return f"{self._prefix_of[namespace]}:{local}"
 
+    def curies(self, iris: Sequence[str]) -> dict[str, str]:
+        """For one file's classes, whatever their order. A namespace is read as most of its names suggest."""
+        style = {
+            iri: (namespace, bool(_OBO_STYLE.fullmatch(local)))
+            for iri in iris
+            for namespace, local in [_halves(iri)]
+        }
+        votes = Counter(style.values())
+        return {iri: self.curie(iri) for iri in sorted(iris, key=lambda iri: (-votes[style[iri]], iri))}
+
     def _split(self, iri: str) -> tuple[str, str]:
-        namespace, local = (
-            re.split(r"(?<=[#/:])(?=[^#/:]*.$)", iri, maxsplit=1) if ":" in iri[:-1] else ("", iri)
-        )
-        if obo_style := re.fullmatch(r"([A-Za-z][A-Za-z0-9]*)_([A-Za-z]*\d\w*)", local):
-            if not (declared := self._prefix_of.get(namespace)):
-                return obo_style[1], obo_style[2]
-            return declared, local
+        namespace, local = _halves(iri)
+        if (obo_style := _OBO_STYLE.fullmatch(local)) and namespace not in self._prefix_of:
+            return obo_style[1], obo_style[2]
         for declared_namespace, declared in self._prefix_of.items():
             if declared_namespace.startswith(namespace) and iri.startswith(declared_namespace):
                 return declared, iri.removeprefix(declared_namespace)
         words = re.findall(r"[A-Za-z][A-Za-z0-9]*", re.sub(r"\.(owl|rdf|ttl|obo)\b", "", namespace))
         return words[-1] if words else "local", local
+
+
+def _halves(iri: str) -> tuple[str, str]:
+    cut = max(iri.rfind(mark, 0, -1) for mark in "#/:") + 1
+    return iri[:cut], iri[cut:]
 
 
 def table_identity(source: str, code: str) -> tuple[str, str]:

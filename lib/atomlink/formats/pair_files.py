@@ -9,11 +9,12 @@ import numpy as np
 from atomlink.arrays import Array
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
-from atomlink.formats.tables import read_flag, read_table
+from atomlink.formats.tables import Columns, read_flag, read_table
 from atomlink.storage import Location
 
 CONTEXT_COLUMNS = ("synonyms", "parents", "children", "parent_synonyms", "child_synonyms", "group")
 _SIDES = ("left", "right")
+_CONTEXT = [f"{side}_{column}" for side in _SIDES for column in CONTEXT_COLUMNS]
 _ALIASES = {
     f"{noun}{gap}{mark}": side
     for noun in ("term", "name", "text", "string")
@@ -62,24 +63,23 @@ class PairFile:
 
 
 def read_pairs(file: Location, labelled: bool) -> PairFile:
-    table = read_table(file, _SIDES, _ALIASES)
+    table = read_table(file, Columns(_SIDES, ("label", *_CONTEXT), _ALIASES))
     if table.header is None and not table.rows:
         raise InputError(f"{file} is empty. It needs the columns left and right{', and label' * labelled}.")
     header = table.header or [*_SIDES, "label"]
-    table.check_unique([*_SIDES, "label"])
     if labelled and "label" not in header:
         raise InputError(f"{file} has no label column. Its columns are: {', '.join(header)}.")
     left, right, labels = [], [], []
     for row in table.rows:
-        cells = table.by_column(row, header, _SIDES)
+        cells = table.by_column(row, header)
         for side in _SIDES:
             check_name(cells[side], table.place(row))
         left.append(_term(cells, "left"))
         right.append(_term(cells, "right"))
         # Without a header, a third field that is no label shows a row split in the wrong place.
-        if labelled or (table.header is None and cells.get("label", "").strip()):
+        if labelled or (table.header is None and cells.get("label")):
             labels.append(_label(cells.get("label", ""), table.place(row)))
-    has_context = any(f"{side}_{column}" in header for side in _SIDES for column in CONTEXT_COLUMNS)
+    has_context = any(column in header for column in _CONTEXT)
     return PairFile(left, right, labels if labelled else [], has_context)
 
 
@@ -87,7 +87,7 @@ def _term(cells: dict[str, str], side: str) -> Term:
     context = (
         tuple(filter(None, cells.get(f"{side}_{column}", "").split("|"))) for column in CONTEXT_COLUMNS
     )
-    return Term(cells[side].strip(), tuple(context))
+    return Term(cells[side], tuple(context))
 
 
 def _label(cell: str, place: str) -> int:

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats import sssom
 from atomlink.formats.files import read_bytes
-from atomlink.formats.tables import read_flag, read_table
+from atomlink.formats.tables import Columns, read_flag, read_table
 from atomlink.storage import Location
 
 NEW = "NEW"
-_REQUIRED = ("code", "concept")
+_ALIASES = {"cui": "concept"} | dict.fromkeys(("decision", "review", "accept", "correct"), "verdict")
+_COLUMNS = Columns(("code", "concept"), ("source", "verdict", "proposed", "status"), _ALIASES)
 _VERDICTS = {"accept": True, "accepted": True, "ok": True, "reject": False, "rejected": False}
 
 
@@ -24,28 +26,30 @@ class Verdict:
 
 def read_verdicts(file: Location) -> list[Verdict]:
     data = read_bytes(file)
-    table = read_table(file, _REQUIRED, {"cui": "concept"}, data)
+    table = read_table(file, _COLUMNS, data)
     if table.header is None:
-        if read_table(file, sssom.COLUMNS, {}, data).header is None:
-            raise InputError(f"{file} needs the columns code and concept, or else SSSOM's.")
-        return [
-            Verdict(
-                "", row.subject.curie, row.object.curie if row.object else NEW, not row.is_rejected, row.place
-            )
-            for row in sssom.read_sssom(file, data)[0]
-        ]
-    table.check_unique([*_REQUIRED, "source", "verdict"])
+        return _from_sssom(file, data)
     verdicts = []
     for row in table.rows:
-        cells = {name: cell.strip() for name, cell in table.by_column(row, table.header, _REQUIRED).items()}
-        concept, word = cells["concept"], cells.get("verdict", "").lower()
-        # A row without a verdict has not been reviewed, unless its concept was changed.
-        if "verdict" in table.header and not word and cells.get("proposed", concept) == concept:
+        cells = table.by_column(row, table.header)
+        concept, word, status = (
+            cells["concept"],
+            cells.get("verdict", "").lower(),
+            cells.get("status", "").lower(),
+        )
+        is_changed = cells.get("proposed", concept) != concept
+        if "verdict" in table.header and not (word or is_changed):
             continue
+        word = word or (status if status in _VERDICTS else "")
         is_accepted = _VERDICTS.get(word, read_flag(word)) if word else True
         if is_accepted is None:
             raise InputError(
                 f"{table.place(row)}: the verdict is {word!r}, expected accept, reject or nothing."
+            )
+        if is_changed and not is_accepted:
+            raise InputError(
+                f"{table.place(row)}: the concept was changed to {concept}, and the verdict rejects. "
+                "To take the new concept, write accept."
             )
         if not concept:
             raise InputError(f"{table.place(row)}: the concept is empty. Write a CUI, or {NEW}.")
@@ -54,3 +58,20 @@ def read_verdicts(file: Location) -> list[Verdict]:
             Verdict(cells.get("source", ""), cells["code"], concept, is_accepted, table.place(row))
         )
     return verdicts
+
+
+def _from_sssom(file: Location, data: bytes) -> list[Verdict]:
+    if read_table(file, sssom.COLUMNS, data).header is None:
+        raise InputError(f"{file} needs the columns code and concept, or else SSSOM's.")
+    mappings, others = sssom.read_sssom(file, data)
+    if others:
+        warn(
+            f"{file.name}: {others:,} row(s) are no equivalences, and are ignored. To reject one, "
+            "mark it Not."
+        )
+    return [
+        Verdict(
+            "", row.subject.curie, row.object.curie if row.object else NEW, not row.is_rejected, row.place
+        )
+        for row in mappings
+    ]

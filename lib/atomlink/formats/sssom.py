@@ -11,11 +11,11 @@ import yaml
 from atomlink import __version__
 from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
-from atomlink.formats.tables import TextTable, read_table, to_tsv
+from atomlink.formats.tables import Columns, TextTable, read_table, to_tsv
 from atomlink.storage import Location
 
 NO_MATCH = "sssom:NoTermFound"
-COLUMNS = ("subject_id", "predicate_id", "object_id")
+COLUMNS = Columns(("subject_id", "predicate_id", "object_id"), ("predicate_modifier",))
 _EQUIVALENCES = ("exactMatch", "equivalentClass", "sameAs")
 _BUILT_IN = {
     "semapv": "https://w3id.org/semapv/vocab/",
@@ -45,10 +45,9 @@ class Mapping:
 
 def read_sssom(file: Location, data: bytes | None = None) -> tuple[list[Mapping], int]:
     """The equivalences, rejected ones included, and the number of rows with another predicate."""
-    table = read_table(file, COLUMNS, {}, data)
+    table = read_table(file, COLUMNS, data)
     if table.header is None:
-        raise InputError(f"{file} is not SSSOM: it lacks the columns {', '.join(COLUMNS)}.")
-    table.check_unique(COLUMNS)
+        raise InputError(f"{file} is not SSSOM: it lacks the columns {', '.join(COLUMNS.required)}.")
     namespaces, mappings = _curie_map(table), []
 
     def reference(identifier: str) -> Reference:
@@ -58,10 +57,10 @@ def read_sssom(file: Location, data: bytes | None = None) -> tuple[list[Mapping]
         return Reference(identifier, namespaces[prefix] + local if prefix in namespaces else "")
 
     for row in table.rows:
-        cells = {name: cell.strip() for name, cell in table.by_column(row, table.header, COLUMNS).items()}
-        subject, predicate, target = (cells[column] for column in COLUMNS)
+        cells = table.by_column(row, table.header)
+        subject, predicate, target = (cells[column] for column in COLUMNS.required)
         if not (subject and predicate and target):
-            raise InputError(f"{table.place(row)}: {', '.join(COLUMNS)} must all be filled in.")
+            raise InputError(f"{table.place(row)}: {', '.join(COLUMNS.required)} must all be filled in.")
         if (modifier := cells.get("predicate_modifier", "").lower()) not in ("", "not"):
             raise InputError(
                 f"{table.place(row)}: predicate_modifier is {modifier!r}, expected Not or nothing."

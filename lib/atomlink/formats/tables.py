@@ -3,13 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
+from typing import NamedTuple
 
+from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_lines, to_text
-from atomlink.formats.workbooks import read_sheets
+from atomlink.formats.workbooks import Mangled, read_sheets
 from atomlink.storage import Location
 
 _SEPARATORS = "\t|;,"
@@ -29,47 +31,67 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Columns:
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+@dataclass(frozen=True)
 class TextTable:
     file: Location
+    columns: Columns
     header: list[str] | None  # in lower case, with underscores for spaces
     rows: list[Row]
     comments: str = ""  # the lines that start with # above the header
 
-    def by_column(self, row: Row, header: Sequence[str], required: Collection[str]) -> dict[str, str]:
-        cells = dict(zip(header, row.cells, strict=False))
-        if any(cell.strip() for cell in row.cells[len(header) :]) or not cells.keys() >= set(required):
+    def __post_init__(self) -> None:
+        if repeated := [name for name in self.columns.known if (self.header or []).count(name) > 1]:
+            raise InputError(f"{self.file} has two columns named {repeated[0]}.")
+
+    def by_column(self, row: Row, header: Sequence[str]) -> dict[str, str]:
+        """The row's cells in the known columns, without the spaces around them."""
+        cells = {
+            name: cell for name, cell in zip(header, row.cells, strict=False) if name in self.columns.known
+        }
+        if "".join(row.cells[len(header) :]).strip() or not cells.keys() >= set(self.columns.required):
             raise InputError(
                 f"{self.place(row)}: {len(row.cells)} field{'s' * (len(row.cells) != 1)}, expected "
                 f"{', '.join(header)}. Put quotes around a name that holds the separator."
             )
-        return cells
+        for name, cell in cells.items():
+            if isinstance(cell, Mangled):
+                raise InputError(
+                    f"{self.place(row)}: the spreadsheet has turned the {name} into {cell}. "
+                    "Format the column as text, and enter it again."
+                )
+        return {name: cell.strip() for name, cell in cells.items()}
 
     def place(self, row: Row) -> str:
         return f"{self.file}, line {row.line}"
 
-    def check_unique(self, columns: Iterable[str]) -> None:
-        if repeated := [name for name in columns if (self.header or []).count(name) > 1]:
-            raise InputError(f"{self.file} has two columns named {repeated[0]}.")
 
-
-def read_table(
-    file: Location, required: Collection[str], aliases: Mapping[str, str], data: bytes | None = None
-) -> TextTable:
-    """A header is the first row that names all `required` columns. Rows above it are a title."""
+def read_table(file: Location, columns: Columns, data: bytes | None = None) -> TextTable:
+    """The header is the early row that names most of the columns. Rows above it are a title."""
     data = read_bytes(file) if data is None else data
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{file} is an old or protected workbook. Save the sheet as xlsx, CSV or TSV.")
     if data.startswith(ZIP_MAGIC):
-        return _from_workbook(file, data, required, aliases)
+        return _from_workbook(file, data, columns)
     lines, separators = to_lines(to_text(data, file), file), list(_SEPARATORS)
     if lines and (hint := re.fullmatch(r"sep=(.)\r?\n?", lines[0])):  # Excel's way to name the separator
         separators, lines[0] = [hint[1]], ""
     comments = list(takewhile(lambda line: re.match(r'"?#|\s*$', line), lines))
     uncommented = [""] * len(comments) + lines[len(comments) :]
-    for separator in separators:
-        for body in (uncommented, lines):
-            if found := _find_header(_split(body, separator, _HEADER_WITHIN), required, aliases):
-                return TextTable(file, found[1], _split(body, separator)[found[0] + 1 :], "".join(comments))
+    ways = [(body, separator) for separator in separators for body in (uncommented, lines)]
+    headers = [_find_header(_split(*way, _HEADER_WITHIN), columns) for way in ways]
+    if header := max(filter(None, headers), key=lambda header: header.known, default=None):
+        rows = _below(header, _split(*ways[headers.index(header)]), file)
+        return TextTable(file, columns, header.names, rows, "".join(comments))
     samples = {separator: _split(lines, separator, _SAMPLE_ROWS) for separator in separators}
 
     def share_split(separator: str, stray_quotes_count: bool) -> float:
@@ -78,8 +100,8 @@ def read_table(
 
     # Names are full of commas, so a rarer separator wins whenever it splits most rows.
     likely = (s for lenient in (False, True) for s in separators if share_split(s, lenient) > 0.5)
-    otherwise = max(separators, key=lambda s: share_split(s, True)) if len(required) > 1 else "\t"
-    return TextTable(file, None, _split(lines, next(likely, otherwise)))
+    otherwise = max(separators, key=lambda s: share_split(s, True)) if columns.required[1:] else "\t"
+    return TextTable(file, columns, None, _split(lines, next(likely, otherwise)))
 
 
 def read_flag(cell: str) -> bool | None:
@@ -97,38 +119,56 @@ def as_sheet_text(name: str) -> str:
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
 
 
-def _find_header(
-    rows: Sequence[Row], required: Collection[str], aliases: Mapping[str, str]
-) -> tuple[int, list[str]] | None:
+class _Header(NamedTuple):
+    row: int
+    names: list[str]
+    known: int
+
+
+def _find_header(rows: Sequence[Row], columns: Columns) -> _Header | None:
+    found, widest_title = [], 0
     for index, row in enumerate(rows[:_HEADER_WITHIN]):
-        names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row.cells]
+        given = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in row.cells]
         # A column that goes by its own name wins over one that goes by an alias.
-        header = [name if aliases.get(name) in names else aliases.get(name, name) for name in names]
-        if set(required) <= set(header):
-            return index, header
-        if len(required) == 2 and sum(map(bool, names)) >= 2:
-            break  # This may be a pair and no title, so a later row is data too, whatever it says.
-    return None
+        names = [
+            name if columns.aliases.get(name) in given else columns.aliases.get(name, name) for name in given
+        ]
+        known, width = len(set(names) & set(columns.known)), sum(map(bool, names))
+        # Data can hold a column's name too. Below rows as wide as itself, a header must be beyond doubt.
+        is_plain = (
+            known == width and given == names and (width > len(columns.required) or (width, index) == (1, 1))
+        )
+        if set(columns.required) <= set(names) and (widest_title < width or is_plain):
+            found.append(_Header(index, names, known))
+        widest_title = max(widest_title, width)
+    return max(found, key=lambda header: header.known, default=None)
 
 
-def _from_workbook(
-    file: Location, data: bytes, required: Collection[str], aliases: Mapping[str, str]
-) -> TextTable:
+def _below(header: _Header, rows: list[Row], file: Location) -> list[Row]:
+    if header.row:
+        warn(
+            f"{file.name}: line {rows[header.row].line} is the header, "
+            "so what stands above it is taken for a title."
+        )
+    return rows[header.row + 1 :]
+
+
+def _from_workbook(file: Location, data: bytes, columns: Columns) -> TextTable:
     tables = {}
     for title, sheet in read_sheets(data, file).items():
         if rows := [Row(line, cells) for line, cells in enumerate(sheet, 1) if "".join(cells).strip()]:
-            index, header = _find_header(rows, required, aliases) or (-1, None)
-            # A workbook stores no empty cells at the end of a row.
-            padded = [
-                Row(r.line, r.cells + [""] * (len(header or ()) - len(r.cells))) for r in rows[index + 1 :]
-            ]
-            tables[title] = TextTable(file, header, padded)
+            names = None
+            if header := _find_header(rows, columns):
+                # A workbook stores no empty cells at the end of a row.
+                names, rows = header.names, _below(header, rows, file)
+                rows = [Row(row.line, row.cells + [""] * (len(names) - len(row.cells))) for row in rows]
+            tables[title] = TextTable(file, columns, names, rows)
     fitting = {title: table for title, table in tables.items() if table.header} or tables
     if len(fitting) > 1:
         raise InputError(
             f"{file} has several sheets that could be meant: {', '.join(fitting)}. Keep just one."
         )
-    return next(iter(fitting.values()), TextTable(file, None, []))
+    return next(iter(fitting.values()), TextTable(file, columns, None, []))
 
 
 def _split(lines: list[str], separator: str, limit: int | None = None) -> list[Row]:
@@ -156,5 +196,7 @@ def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], i
     except csv.Error:
         return None
     # Two stray quote marks on different lines must not swallow the rows between them.
-    swallows_rows = any(separator in cell and ("\n" in cell or "\r" in cell) for cell in cells)
+    swallows_rows = any(
+        (separator in cell or len(cells) == 1) and ("\n" in cell or "\r" in cell) for cell in cells
+    )
     return None if swallows_rows else (cells, reader.line_num)

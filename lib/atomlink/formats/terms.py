@@ -8,30 +8,33 @@ from atomlink.errors import InputError
 from atomlink.formats.curies import table_identity
 from atomlink.formats.limits import check_name
 from atomlink.formats.ontology import Entry, Vocabulary
-from atomlink.formats.tables import TextTable, read_flag, read_table
+from atomlink.formats.tables import Columns, TextTable, read_flag, read_table
 from atomlink.storage import Location
 
-_COLUMNS = ("source", "code", "term", "preferred", "parents", "concept", "group")
 _ALIASES = {
     **dict.fromkeys(("terms", "name", "label", "str", "text"), "term"),
-    "id": "code",
+    **dict.fromkeys(("id", "term_id", "identifier"), "code"),
     "sab": "source",
     "parent": "parents",
     "cui": "concept",
 }
-DEFAULT_SOURCE = "LOCAL"
+_COLUMNS = Columns(("term",), ("source", "code", "preferred", "parents", "concept", "group"), _ALIASES)
+NO_SOURCE = "LOCAL"
 
 
-def read_terms(file: Location, data: bytes) -> Vocabulary:
-    table = read_table(file, ["term"], _ALIASES, data)
-    table.check_unique(_COLUMNS)
+def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
+    table = read_table(file, _COLUMNS, data)
     header = table.header or _header_of_a_list(table)
+    if unused := [name for name in header if name and name not in _COLUMNS.known]:
+        warn(
+            f"{file.name}: ignoring {', '.join(unused)}. The columns in use are {', '.join(_COLUMNS.known)}."
+        )
     entries: dict[tuple[str, str], Entry] = {}
     preferred: set[tuple[str, str]] = set()
     dropped: Counter[str] = Counter()
     for row in table.rows:
-        cells = {name: cell.strip() for name, cell in table.by_column(row, header, ["term"]).items()}
-        source, code, term, flag, parents, concept, group = (cells.get(name, "") for name in _COLUMNS)
+        cells = table.by_column(row, header)
+        term, source, code, flag, parents, concept, group = (cells.get(name, "") for name in _COLUMNS.known)
         if not check_name(term, table.place(row)):
             raise InputError(f"{table.place(row)}: the term is empty.")
         if flag and read_flag(flag) is None:
@@ -41,7 +44,7 @@ def read_terms(file: Location, data: bytes) -> Vocabulary:
         has_code = code not in ("", "NOCODE")
         # Without a code a term stands alone, under one that survives a reordering of the file.
         key = (
-            source or DEFAULT_SOURCE,
+            source or default_source,
             code if has_code else "T" + hashlib.sha256(term.encode()).hexdigest()[:12],
         )
         entry = entries.setdefault(key, Entry(*key, *table_identity(*key), [], has_code=has_code))

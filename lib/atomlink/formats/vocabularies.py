@@ -12,7 +12,7 @@ from atomlink.formats.obo import read_obo
 from atomlink.formats.obographs import read_obographs
 from atomlink.formats.ontology import Entry, RawClass, Vocabulary, kept_names
 from atomlink.formats.owl import read_owl
-from atomlink.formats.terms import read_terms
+from atomlink.formats.terms import NO_SOURCE, read_terms
 from atomlink.storage import Location
 
 _OBO = re.compile(r"^(format-version:|\[Term\]\s*$)", re.MULTILINE)
@@ -22,7 +22,12 @@ _RDF = re.compile(
 )
 
 
-def read_vocabulary(file: Location, scopes: Collection[str], related_if_no_exact: bool = False) -> Vocabulary:
+def read_vocabulary(
+    file: Location,
+    scopes: Collection[str],
+    related_if_no_exact: bool = False,
+    default_source: str = NO_SOURCE,
+) -> Vocabulary:
     data = read_bytes(file)
     text = "" if data.startswith((ZIP_MAGIC, b"\xd0\xcf\x11\xe0")) else to_text(data, file)
     imports: list[str] = []
@@ -34,7 +39,7 @@ def read_vocabulary(file: Location, scopes: Collection[str], related_if_no_exact
     elif _OBO.search(text, 0, 1 << 20):
         classes, imports, declared = read_obo(text, file)
     else:
-        return read_terms(file, data)
+        return read_terms(file, data, default_source)
     if imports:
         warn(
             f"{file.name} imports {', '.join(imports)}. Imports are never fetched, "
@@ -54,7 +59,7 @@ def _from_classes(
     named = [(raw, names) for raw in classes if (names := kept_names(raw, scopes, dropped, file))]
     if not named:
         raise InputError(f"{file}: none of its {len(classes):,} classes has a label and is in use.")
-    curies = {raw.iri: prefixes.curie(raw.iri) for raw, _ in named}
+    curies = prefixes.curies([raw.iri for raw, _ in named])
     entries = []
     for raw, names in named:
         curie, parents = curies[raw.iri], [curies[iri] for iri in dict.fromkeys(raw.parents) if iri in curies]

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from typing import Any
@@ -9,6 +10,10 @@ from typing import Any
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_expansion
 from atomlink.storage import Location
+
+
+class Mangled(str):
+    """A date or an error, which is no name or code, though it may have been typed as one."""
 
 
 def read_sheets(data: bytes, file: Location) -> dict[str, list[list[str]]]:
@@ -24,21 +29,20 @@ def read_sheets(data: bytes, file: Location) -> dict[str, list[list[str]]]:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
                 if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = [[_shown(cell, file) for cell in row] for row in sheet.iter_rows()]
+                    sheets[sheet.title] = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
             return sheets
     except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
         raise InputError(f"{file} is an archive, but not a readable xlsx workbook: {error}") from None
 
 
-def _shown(cell: Any, file: Location) -> str:
+def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime.date | datetime.time) or cell.data_type == "e":
-        raise InputError(
-            f"{file}, cell {cell.coordinate}: the spreadsheet has turned this into {value}. "
-            "Format the column as text, and enter it again."
-        )
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is int and set(cell.number_format) == {"0"}:
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+        return Mangled(value)
+    if type(value) not in (int, float):
+        return "" if value is None else str(value)
+    # The zeros of 007 and 250.00 are kept in the format alone.
+    digits = re.fullmatch(r"0+(?:\.(0+))?", cell.number_format)
+    if digits and round(value, decimals := len(digits[1] or "")) == value:
+        return f"{value:0{len(digits[0])}.{decimals}f}"
+    return str(int(value) if value == int(value) else value)

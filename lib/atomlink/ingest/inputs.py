@@ -86,7 +86,7 @@ class Ontologies:
 
     @property
     def default_name(self) -> str:
-        return _as_release_name(_stem(self.files[0]))
+        return _as_release_name(self.files[0].stem)
 
 
 Input = ReleaseFiles | Archives | Ontologies
@@ -100,7 +100,7 @@ def find_input(locations: Sequence[Location]) -> Input:
             raise InputError(f"{location}: no such file or folder.")
     first = locations[0]
     if all(map(_is_archive, locations)):
-        return Archives(list(locations), _as_release_name(_stem(first)))
+        return Archives(list(locations), _as_release_name(first.stem))
     if not any(file.is_folder() or rrf.is_table_file(file.name) or _is_archive(file) for file in locations):
         return Ontologies(list(locations))
     if len(locations) > 1:
@@ -123,10 +123,6 @@ def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
 
 def _is_archive(file: Location) -> bool:
     return file.name.lower().endswith((".zip", ".nlm")) and file.is_file()
-
-
-def _stem(file: Location) -> str:
-    return re.sub(r"(\.sssom)?\.\w+$", "", file.name.removesuffix(".gz"))
 
 
 def _as_release_name(name: str) -> str:

@@ -36,11 +36,17 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
             mappings += read
             kept, dropped = len(read), Counter(not_an_equivalence=others)
         else:
-            vocabulary = read_vocabulary(file, settings.synonym_scopes)
+            vocabulary = read_vocabulary(file, settings.synonym_scopes, default_source=file.stem)
             kept, dropped = sum(len(entry.names) for entry in vocabulary.entries), vocabulary.dropped
             for entry in vocabulary.entries:
                 # Ontologies often repeat one another's classes.
                 known = entries.setdefault((entry.source, entry.code), entry)
+                if entry.concept and known.concept not in ("", entry.concept):
+                    raise InputError(
+                        f"{file}: {entry.code} has the concept {entry.concept} here, "
+                        f"and {known.concept} in an earlier file."
+                    )
+                known.concept = known.concept or entry.concept
                 known.names = list(dict.fromkeys(known.names + entry.names))
                 known.parents = list(dict.fromkeys(known.parents + entry.parents))
         counts[file.name] = {"read": kept + dropped.total(), "dropped": dict(+dropped)}
@@ -48,6 +54,10 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
         raise InputError(f"{files[0]} holds only mappings. Give the ontologies that it joins too.")
     listed = list(entries.values())
     concepts, notes = join_concepts(listed, mappings)
+    if any(entry.group for entry in listed):
+        notes.append(
+            "A release does not store the group column. Give each source its group in features.source_groups."
+        )
     rows = [
         {
             "CUI": concept,
@@ -127,7 +137,7 @@ def join_concepts(entries: Sequence[Entry], mappings: Sequence[sssom.Mapping]) -
 def _is_sssom(file: Location) -> bool:
     data = read_bytes(file)
     might_be = data.startswith(ZIP_MAGIC) or "subject_id" in to_text(data, file)[: 1 << 20].lower()
-    return might_be and read_table(file, sssom.COLUMNS, {}, data).header is not None
+    return might_be and read_table(file, sssom.COLUMNS, data).header is not None
 
 
 def _aui(entry: Entry, name: str) -> str:

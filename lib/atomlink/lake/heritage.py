@@ -32,7 +32,10 @@ class Heritage:
     def recorded(cls, heir: Release) -> "Heritage | None":
         """What the release has inherited before. A later `pairs` must not forget it."""
         pairs = heir.find(PAIRS)
-        if not (record := pairs and pairs.manifest.counts.get("heritage")):
+        # Folds by pair inherit nothing, and may have replaced the table for an experiment.
+        while pairs and pairs.version and pairs.manifest.recipe.settings["folds_by"] == "pair":
+            pairs = next(filter(None, (heir.find(PAIRS, at) for at in reversed(range(pairs.version)))), None)
+        if not pairs or not (record := pairs.manifest.counts.get("heritage")):
             return None
         release = Release(heir.location.parent / record["release"])
         earlier = release.find(PAIRS, record["version"])

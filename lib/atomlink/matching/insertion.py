@@ -12,6 +12,7 @@ from atomlink.arrays import Array
 from atomlink.config import Settings
 from atomlink.console import progress
 from atomlink.formats.ontology import Entry
+from atomlink.formats.terms import NO_SOURCE
 from atomlink.matching.atoms import Atoms
 from atomlink.matching.candidates import Index
 from atomlink.matching.catalog import NONE, Catalog
@@ -107,13 +108,20 @@ def insert(
 def _outside_parents(entries: Sequence[Entry]) -> list[Entry]:
     """Parents that the file only names. If the release has them, they are evidence too."""
     given = {(entry.source, entry.code) for entry in entries}
+    curies = {entry.curie for entry in entries}
     named = dict.fromkeys((entry.source, parent) for entry in entries for parent in entry.parents)
-    return [Entry(source, code, "", "", [""]) for source, code in named if (source, code) not in given]
+    return [
+        Entry(source, code, "", "", [""])
+        for source, code in named
+        if (source, code) not in given and code not in curies
+    ]
 
 
 def _already_there(entries: Sequence[Entry], atoms: Atoms, review: Review) -> dict[int, int]:
-    """The first rule: atoms of one source concept are synonyms."""
-    wanted = pa.array([f"{entry.source}|{entry.code}" for entry in entries])
+    """The first rule: atoms of one source concept are synonyms. A code without a source proves nothing."""
+    wanted = pa.array(
+        [None if e.source == NO_SOURCE else f"{e.source}|{e.code}" for e in entries], pa.string()
+    )
     units = pc.index_in(wanted, atoms.source_concept.dictionary).to_pylist()
     found = (
         (query, int(atoms.concept_of_unit[unit])) for query, unit in enumerate(units) if unit is not None

@@ -51,10 +51,7 @@ def insert_by_rules(queries: Catalog, targets: Catalog, groups: Sequence[Array])
 
 def insert_by_equal_names(queries: Catalog, targets: Catalog) -> Array:
     """For each query, the concept with most of its names, as sets of tokens. Preferred names count double."""
-    texts = pa.concat_arrays([queries.names.texts, targets.names.texts]).to_pylist()
-    spelt = pa.array([" ".join(sorted(set(default_tokens(text)))) or None for text in texts], pa.string())
-    keys = np.asarray(spelt.dictionary_encode().indices.fill_null(-1)) + 1
-    ours, theirs = np.split(keys, [len(queries.names)])
+    ours, theirs = (_token_set_hashes(side.names.texts) for side in (queries, targets))
     return _most_voted(np.full(queries.size, NONE), *shared_keys(queries, targets, ours, theirs))
 
 
@@ -80,6 +77,11 @@ def shared_keys(one: Catalog, other: Catalog, ours: Array, theirs: Array) -> tup
         )
     shared = (matrices[0] @ matrices[1].T).sorted_indices().tocoo()
     return shared.row.astype(np.int64), shared.col.astype(np.int64), shared.data
+
+
+def _token_set_hashes(texts: pa.Array) -> Array:
+    tokens = (default_tokens(text.as_py()) for text in texts)
+    return np.fromiter((hash(frozenset(own)) if own else 0 for own in tokens), np.int64, len(texts))
 
 
 def _most_voted(otherwise: Array, query: Array, concept: Array, votes: Array) -> Array:

@@ -34,6 +34,10 @@ def resolve(
     for query, entry in enumerate(entries):
         for key in ((entry.source, entry.code), ("", entry.code), ("", entry.curie)):
             query_of.setdefault(key, set()).add(query)
+    # The rejection of a concept that is gone for good has done its work.
+    named = pa.array([verdict.concept for file in files for verdict in file], pa.string())
+    gone = retired.filter((pc.field("relation") == "DEL") & pc.field("cui").isin(named))["cui"].to_pylist()
+    files = [[v for v in file if v.is_accepted or v.concept not in gone] for file in files]
     concept_of = _concepts([verdict for file in files for verdict in file], cuis, retired)
     review = Review()
     for file in files:

@@ -4,6 +4,8 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -62,12 +64,19 @@ def insert(
     _check_folder(out)
     entries, atoms = _read(file, settings).entries, models.open_atoms(release, settings)
     retired = release.companion(atoms.snapshot, RETIRED).read(RETIRED.schema.names)
-    review = verdicts.resolve(
-        [read_verdicts(own) for own in reviewed], entries, atoms.cui.dictionary, retired
-    )
+    resolve = partial(verdicts.resolve, entries=entries, cuis=atoms.cui.dictionary, retired=retired)
+    given = [read_verdicts(own) for own in reviewed]
+    if reviewed and not any(given):
+        warn(f"{reviewed[0].name} holds no verdict. Write accept or reject in its verdict column.")
+    review = resolve(given)
     for sheet in (out / name for name in (outputs.VERDICTS, outputs.REVIEW_SHEET)):
-        held = read_verdicts(sheet) if sheet.is_file() and sheet not in reviewed else []
-        if held and not review.covers(verdicts.resolve([held], entries, atoms.cui.dictionary, retired)):
+        try:
+            is_spent = (
+                sheet in reviewed or not sheet.is_file() or review.covers(resolve([read_verdicts(sheet)]))
+            )
+        except InputError:
+            is_spent = False  # They are for other terms, or for another release.
+        if not is_spent:
             raise InputError(
                 f"{sheet} holds verdicts that this run would overwrite. Add --reviewed {sheet}, "
                 "or give another --out."
@@ -136,7 +145,10 @@ def align(
 ) -> Summary:
     started = time.monotonic()
     _check_folder(out)
-    first, second = (_read(file, settings, related_if_no_exact=True).entries for file in files)
+    first, second = (
+        _read(file, settings, related_if_no_exact=True, default_source=source).entries
+        for file, source in zip(files, "AB", strict=True)
+    )
     expected = None
     if reference:
         expected, others = alignment.reference_pairs(read_mappings(reference), first, second)
@@ -214,8 +226,8 @@ def cluster(release: Release, workers: int, settings: Settings) -> Summary:
     return stages.unless_current(release, CLUSTERS, recipe, build) | paths
 
 
-def _read(file: Location, settings: Settings, related_if_no_exact: bool = False) -> Vocabulary:
-    vocabulary = read_vocabulary(file, settings.ingest.synonym_scopes, related_if_no_exact)
+def _read(file: Location, settings: Settings, **options: Any) -> Vocabulary:
+    vocabulary = read_vocabulary(file, settings.ingest.synonym_scopes, **options)
     dropped = ", ".join(
         f"{reason.replace('_', ' ')} {count:,}" for reason, count in sorted(vocabulary.dropped.items())
     )

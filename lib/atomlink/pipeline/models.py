@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -93,6 +94,8 @@ def train(
         )
     else:
         job = TrainJob.plan(release, settings, out, start)
+        if start and _may_have_seen(read_card(start), job, release, settings):
+            job = replace(job, card=job.card.model_copy(update={"start_saw_test_fold": True}))
         card, work = job.card, partial(launch, job, workers, settings)
 
     def pinned() -> Summary:
@@ -144,6 +147,10 @@ def evaluate(model: Location, release: Release, workers: int, settings: Settings
                 f"The model was trained on other tables than those in {release.location}, "
                 "so it may have seen some of the test concepts."
             )
+    if card.start_saw_test_fold or (
+        card.folds and card.started_from and "heritage" not in tables.pairs.manifest.counts
+    ):
+        warn("The model went on from another, which may have seen some of the test concepts.")
     ratio = min(ratio or card.train.ratio or tables.ratio, tables.ratio)
     tested = {
         "model": card.model.name,
@@ -219,6 +226,15 @@ def _is_fair(card: ModelCard, release: Release, tables: Tables, settings: Settin
         and pairs.fingerprint in heritage["line"]
         and card.train.fold == heritage["test_fold"]
     )
+
+
+def _may_have_seen(start: ModelCard, job: TrainJob, release: Release, settings: Settings) -> bool:
+    """Whether a job's test fold could be known to the model that it starts from."""
+    pairs = start.tables.get(PAIRS.name)
+    is_in_line = (pairs and pairs.fingerprint == job.tables.pairs.fingerprint) or _is_fair(
+        start, release, job.tables, settings
+    )
+    return start.start_saw_test_fold or start.train.fold != job.card.train.fold or not is_in_line
 
 
 def digest_of(folds: Array) -> str:

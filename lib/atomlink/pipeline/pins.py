@@ -30,11 +30,8 @@ def kept_models(release: Release) -> Iterator[tuple[Location, ModelCard, bool]]:
             planned[folder] = ModelCard.model_validate(note["card"])
     for folder in dict.fromkeys([*(release.location / "models").children(), *planned]):
         card = find_card(folder)
-        if card and card.release == release.name:
+        is_pinned = card and folder in planned and card.fingerprint == planned[folder].fingerprint
+        if card and (card.release == release.name or folder.parent.parent == release.location or is_pinned):
             yield folder, card, True
-        if (
-            folder in planned
-            and folder.is_folder()
-            and not (card and card.fingerprint == planned[folder].fingerprint)
-        ):
+        if folder in planned and folder.is_folder() and not is_pinned:
             yield folder, planned[folder], False

@@ -22,7 +22,7 @@ def run(
     check_workers(workers, settings)
     stages.vectors_file(settings)
     if previous is None and (recorded := Heritage.recorded(release)) and recorded.release != release:
-        previous = recorded.release
+        previous = recorded.release if settings.pairs.folds_by == "concept" else None
     heritage, start = _inherit(previous, release, settings) if previous else (None, None)
     steps = [
         lambda: stages.ingest(release, given, settings),
@@ -45,6 +45,16 @@ def run(
     if is_first_rank():
         results["report"] = reporting.report(release, model, None, workers, settings, results.get("previous"))
     return results
+
+
+def train(
+    release: Release, out: Location | None, workers: int, settings: Settings, start: Location | None
+) -> Summary:
+    """A release's own model goes on from its predecessor's, as it does under `run`."""
+    heritage = None if out or start or settings.pairs.folds_by != "concept" else Heritage.recorded(release)
+    if heritage and heritage.release != release and settings.model.name != "matcher":
+        start = _inherit(heritage.release, release, settings)[1]
+    return models.train(release, out, workers, settings, start)
 
 
 def compare(

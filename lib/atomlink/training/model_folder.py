@@ -41,6 +41,7 @@ class ModelCard(BaseModel, frozen=True):
     tables: dict[str, TableVersion] = {}
     folds: str = ""  # for a matcher, a fingerprint of each concept's fold
     started_from: str = ""  # the fingerprint of an earlier model
+    start_saw_test_fold: bool = False  # or may have
     threshold: float = 0.5
     summary: dict[str, Any] = {}
     arrays: str = Field(default="", pattern=r"^[\w.-]*$")
