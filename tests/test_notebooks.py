@@ -16,4 +16,4 @@ def test_the_notebooks_run_on_the_sample(tmp_path):
     decisions = {
         row["code"]: row["concept_name"].lower() for row in read_tsv(tmp_path / "inserted" / "decisions.tsv")
     }
-    assert ("diabetes" in decisions["3"], decisions["5"]) == (True, "")
+    assert (decisions["1"], decisions["5"]) == ("kidney failure", "")

@@ -35,7 +35,7 @@ def learning_curves(history: Sequence[Mapping[str, Any]]) -> str:
         for key in ("loss", "validation_f1", "validation_average_precision"):
             if points := [(row["epoch"], row[key]) for row in history if key in row]:
                 axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=key.replace("_", " "))
-        axes.set_ylim(bottom=0)
+        axes.set(xlim=(0, None), ylim=(0, None))
 
     return _image(draw, "Epoch", "")
 
