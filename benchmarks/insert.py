@@ -27,7 +27,7 @@ from atomlink.text import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
 
 TASKS = {"DOID": "disease-2021", "MSH": "disease-2021", "ORPHANET": "disease-2026"}
-SIAMESE = {"train.epochs": 1}  # Later epochs are worse on the validation fold.
+SIAMESE = {"train.epochs": 1, "train.ratio": 2}  # Later epochs are worse on the validation fold.
 TIMED_TERMS = 10_000
 
 

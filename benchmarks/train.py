@@ -112,7 +112,7 @@ def main() -> None:
     lake = results.work / "default"
     api.ingest(find_release(options.data, "disease-2026"), lake=lake)
     for stage in (api.pairs, api.features, api.vectors):
-        stage(lake=lake)
+        stage(lake=lake, release="disease-2026")
     release = Release(Location.of(lake / "disease-2026"))
     benchmark = Benchmark(results, release)
     models = {
