@@ -10,7 +10,9 @@ JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 demo: setup
 	$(BIN)/atomlink run --workers 2
 
+# doctor fetches Delta's jars, for which the two test processes would race. Its verdict on GPUs is no failure.
 test: setup browser
+	-$(BIN)/atomlink doctor
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: setup

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -70,6 +71,7 @@ def test_overwriting_the_table_changes_nothing_for_a_started_job(own_lake, lstm,
     figures = api.evaluate(tmp_path / "a", lake=own_lake, settings=lstm)
     api.pairs(lake=own_lake, settings={"seed": 1, "pairs.ratio": 1})
     np.testing.assert_equal(launch(FinalStates([second]), 1, settings), before)
+    shutil.rmtree(own_lake / "small" / "results")
     # The new folds would leak, so evaluation too stays with the pinned version.
     assert api.evaluate(tmp_path / "a", lake=own_lake, settings=lstm) == figures
     assert len(plan(own_lake, tmp_path, lstm)[0].tables.pairs.read(["label"])) == len(

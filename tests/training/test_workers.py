@@ -1,6 +1,7 @@
 """Two real Horovod ranks: what they compute, and how they fail."""
 
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -91,8 +92,10 @@ def test_sigterm_saves_and_another_number_of_workers_resumes(lake, lstm, tmp_pat
     assert summary["steps"] == steps + -(-left // 4)
 
 
-def test_two_workers_count_each_pair_once(model_dir, small_run, quick):
-    alone, shared = small_run[1]["evaluate"], api.evaluate(model_dir, workers=2, settings=quick)
+def test_two_workers_count_each_pair_once(own_lake, small_run, quick):
+    shutil.rmtree(own_lake / "small" / "results")
+    alone = small_run[1]["evaluate"]
+    shared = api.evaluate(own_lake / "small/models/cnn-lstm", workers=2, settings=quick)
     assert [shared[key] for key in ("tp", "fp", "fn", "tn", "baselines")] == [
         alone[key] for key in ("tp", "fp", "fn", "tn", "baselines")
     ]
