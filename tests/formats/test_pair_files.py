@@ -3,6 +3,8 @@ import gzip
 import io
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from atomlink.errors import InputError
 from atomlink.formats.pair_files import read_pairs
@@ -58,11 +60,38 @@ def test_files_as_people_save_them(tmp_path, content):
         ('foo\t"floppy\nbar\tdisk 5"\n', ["foo", "bar"]),
         ('"Pain;abdominal",abdominal pain\n', ["Pain;abdominal"]),
         ('"two\nlines",b\nc,d\n', ["two\nlines", "c"]),
+        ('a,"b, c\nd",1\ne,f,0\n', ["a", "e"]),
+        ('a,"b,1\nc",d,0\n', ["a", 'c"']),
         ("a\tb\nLeft\tRight\nc\td\n", ["a", "Left", "c"]),
     ],
 )
 def test_no_row_is_swallowed_or_misread(tmp_path, content, lefts):
     assert [term.text for term in read(tmp_path, content, labelled=False).left] == lefts
+
+
+NAMES = st.text("aö1 ,;|\t\"'#=", min_size=1, max_size=8).filter(lambda name: name == name.strip())
+
+
+@given(
+    st.lists(st.tuples(NAMES, NAMES, st.integers(0, 1)), min_size=1, max_size=6),
+    st.sampled_from("\t,;|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_whatever_a_csv_writer_saves_is_read_back(tmp_path_factory, rows, separator, quoting, encoding):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows([("left", "right", "label"), *rows])
+    pairs = read(tmp_path_factory.mktemp("pairs"), text.getvalue().encode(encoding))
+    assert [
+        (a.text, b.text, c) for a, b, c in zip(pairs.left, pairs.right, pairs.labels, strict=True)
+    ] == rows
+
+
+def test_doubtful_rows_are_read_with_a_warning(tmp_path, capfd):
+    assert len(read(tmp_path, 'left,right,label\n"floppy,a,1\nTotal,,1\n').labels) == 2
+    stray, empty = capfd.readouterr().err.splitlines()
+    assert "from line 2, have a quote mark" in stray
+    assert "from line 3, have an empty name" in empty
 
 
 def test_context_columns(tmp_path):

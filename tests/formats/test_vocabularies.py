@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atomlink.errors import InputError
-from atomlink.formats.alignments import read_mappings
+from atomlink.formats.alignments import read_mappings, to_alignment
 from atomlink.formats.reviews import read_verdicts
+from atomlink.formats.sssom import Mapping, Reference
 from atomlink.formats.tables import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.storage import Location
@@ -211,6 +212,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "' + f"&e{n};" * 10 + '">' for n in range(9
         ("[Term]\nid: X:1\nsynonym: bare EXACT []\n", "line 3: the synonym"),
         ('{"graphs": [\n{', "line 2: not valid JSON"),
         ('{"rows": []}', "not OBO Graphs"),
+        ('{"graphs": [{"nodes": [{"id": "x", "type": "Klass"}]}]}', "the type 'Klass'"),
         (OWL[:-200], "Is the download complete"),
         ("Prefix(:=<http://x/>)\nOntology()", "robot convert"),
         (OWL.replace(f'"{PURL}">', 'SYSTEM "other.dtd">', 1), "never fetched"),
@@ -231,6 +233,12 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "' + f"&e{n};" * 10 + '">' for n in range(9
 def test_bad_files_get_their_cause(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_broken_ontology_is_not_taken_for_a_list_of_terms(tmp_path):
+    (tmp_path / "x.json").write_text("// exported today\n" + json.dumps({"graphs": [GRAPH]}))
+    with pytest.raises(InputError, match="named as JSON, but does not start as an ontology does"):
+        read_vocabulary(Location.of(tmp_path / "x.json"), ())
 
 
 @given(st.lists(NAMES, min_size=1, max_size=4, unique=True))
@@ -257,6 +265,10 @@ MAPPINGS = "#curie_map:\n#  X: http://x/\nsubject_id\tpredicate_id\tobject_id\nX
 READERS = [
     *((text, None) for text in (OBO, OWL, TURTLE, json.dumps({"graphs": [GRAPH]}), TSV)),
     (MAPPINGS, read_mappings),
+    (
+        to_alignment([Mapping(Reference("", "http://a/1"), Reference("", "http://b/1"))]).decode(),
+        read_mappings,
+    ),
     ("code\tconcept\tverdict\n1\tC1\taccept\n", read_verdicts),
 ]
 

@@ -3,6 +3,8 @@ import io
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from atomlink import api
 from atomlink.formats.ontology import Entry
@@ -77,6 +79,19 @@ def test_other_downloads_and_members_that_point_outside(tmp_path):
 def test_bad_archives_are_refused(tmp_path, content, message):
     with pytest.raises(api.InputError, match=message):
         unpacked(tmp_path / "a.zip", content)
+
+
+@given(st.floats(0, 1), st.binary(max_size=4), st.integers(0, 4))
+def test_a_damaged_archive_is_unpacked_whole_or_refused_with_its_name(tmp_path_factory, place, noise, cut):
+    whole, folder = zipped({"x.nlm": zipped({"R/META/MRCONSO.RRF": MRCONSO})}), tmp_path_factory.mktemp("zip")
+    at = int(place * len(whole))
+    (folder / "a.zip").write_bytes(whole[:at] + noise + whole[at + cut :])
+    try:
+        with find_input([Location.of(folder / "a.zip")]).unpacked(Location.of(folder)) as files:
+            outcome = files.files[0].read()
+    except api.InputError as error:
+        outcome = error
+    assert outcome == MRCONSO or "a.zip" in str(outcome)
 
 
 def test_ontologies_become_concepts_through_a_hub(spark, tmp_path):

@@ -1,5 +1,6 @@
 """NLM's downloads: zip files, and the .nlm files in them, which are zip files too."""
 
+import errno
 import shutil
 import tempfile
 import zipfile
@@ -39,7 +40,10 @@ def unpack(archives: Sequence[Location], is_wanted: Callable[[str], bool], folde
                         origins[name] = inner
                         with archive.open(member) as source, (folder / name).replacing() as copy:
                             shutil.copyfileobj(source, copy, 1 << 20)
-        except (zipfile.BadZipFile, EOFError, zlib.error, RuntimeError) as error:
+        except (zipfile.BadZipFile, EOFError, zlib.error, RuntimeError, ValueError, OSError) as error:
+            # A damaged index makes zipfile seek before the start. Other system errors are not the file's.
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                raise
             raise InputError(f"{place} cannot be unpacked: {error}. Is the download complete?") from None
 
     for archive in archives:

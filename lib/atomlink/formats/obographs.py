@@ -12,7 +12,7 @@ def read_obographs(text: str, file: Location) -> list[RawClass]:
     try:
         graphs = json.loads(text)["graphs"]
         for node in (node for graph in graphs for node in graph.get("nodes") or ()):
-            if node.get("type", "CLASS") != "CLASS":
+            if not _is_class(node.get("type")):
                 continue
             term, meta = classes.setdefault(_text(node["id"]), RawClass(node["id"])), node.get("meta") or {}
             term.labels += [_text(node["lbl"])] if node.get("lbl") else []
@@ -29,6 +29,13 @@ def read_obographs(text: str, file: Location) -> list[RawClass]:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{file} is JSON, but not OBO Graphs: {problem}.") from None
     return list(classes.values())
+
+
+def _is_class(kind: object) -> bool:
+    name = _text(kind or "CLASS").strip().upper()
+    if name not in ("CLASS", "INDIVIDUAL", "PROPERTY"):
+        raise TypeError(f"a node has the type {kind!r}, expected CLASS, INDIVIDUAL or PROPERTY")
+    return name == "CLASS"
 
 
 def _text(value: object) -> str:

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.errors import InputError
+from atomlink.formats.files import GZIP_MAGIC
 from atomlink.formats.limits import MAX_LINE, MAX_NAME, check_expansion
 from atomlink.storage import Location
 
@@ -160,7 +161,7 @@ def _declared_rows(files: Sequence[Location]) -> dict[str, int]:
 
 def _is_gzip(file: Location) -> bool:
     with file.open() as stream:
-        return bool(stream.read(2) == b"\x1f\x8b")
+        return bool(stream.read(2) == GZIP_MAGIC)
 
 
 def _blocks(

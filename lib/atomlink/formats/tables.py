@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from atomlink.console import warn
 from atomlink.errors import InputError
-from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_lines, to_text
+from atomlink.formats.files import OLD_WORKBOOK_MAGIC, ZIP_MAGIC, read_bytes, to_lines, to_text
 from atomlink.formats.workbooks import Mangled, read_sheets
 from atomlink.storage import Location
 
@@ -52,6 +52,11 @@ class TextTable:
     def __post_init__(self) -> None:
         if repeated := [name for name in self.columns.known if (self.header or []).count(name) > 1]:
             raise InputError(f"{self.file} has two columns named {repeated[0]}.")
+        if stray := [row.line for row in self.rows if row.has_stray_quote]:
+            warn(
+                f"{self.file.name}: {len(stray):,} row(s), from line {stray[0]}, have a quote mark that "
+                "quotes nothing. It is read as part of the text."
+            )
 
     def by_column(self, row: Row, header: Sequence[str]) -> dict[str, str]:
         """The row's cells in the known columns, without the spaces around them."""
@@ -78,7 +83,7 @@ class TextTable:
 def read_table(file: Location, columns: Columns, data: bytes | None = None) -> TextTable:
     """The header is the early row that names most of the columns. Rows above it are a title."""
     data = read_bytes(file) if data is None else data
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(OLD_WORKBOOK_MAGIC):
         raise InputError(f"{file} is an old or protected workbook. Save the sheet as xlsx, CSV or TSV.")
     if data.startswith(ZIP_MAGIC):
         return _from_workbook(file, data, columns)
@@ -195,8 +200,13 @@ def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], i
         cells = next(reader)
     except csv.Error:
         return None
-    # Two stray quote marks on different lines must not swallow the rows between them.
-    swallows_rows = any(
-        (separator in cell or len(cells) == 1) and ("\n" in cell or "\r" in cell) for cell in cells
-    )
-    return None if swallows_rows else (cells, reader.line_num)
+    taken = lines[at : at + reader.line_num]
+    return None if _swallows_rows(cells, taken, separator) else (cells, len(taken))
+
+
+def _swallows_rows(cells: list[str], lines: list[str], separator: str) -> bool:
+    """Whether a cell that runs over several lines is rather two stray quote marks, and the rows between."""
+    if not any((separator in cell or len(cells) == 1) and ("\n" in cell or "\r" in cell) for cell in cells):
+        return False
+    widths = [line.count(separator) + 1 for line in lines if line.strip()]
+    return widths[-1] >= len(cells) or len(set(widths)) == 1

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
-from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_text
+from atomlink.formats.files import OLD_WORKBOOK_MAGIC, ZIP_MAGIC, read_bytes, to_text
 from atomlink.formats.obo import read_obo
 from atomlink.formats.obographs import read_obographs
 from atomlink.formats.ontology import Entry, RawClass, Vocabulary, kept_names
@@ -15,6 +15,7 @@ from atomlink.formats.owl import read_owl
 from atomlink.formats.terms import NO_SOURCE, read_terms
 from atomlink.storage import Location
 
+_NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json)(\.gz)?$", re.IGNORECASE)
 _OBO = re.compile(r"^(format-version:|\[Term\]\s*$)", re.MULTILINE)
 _RDF = re.compile(
     r"(?:\s*#[^\n]*\n)*+\s*"
@@ -29,7 +30,7 @@ def read_vocabulary(
     default_source: str = NO_SOURCE,
 ) -> Vocabulary:
     data = read_bytes(file)
-    text = "" if data.startswith((ZIP_MAGIC, b"\xd0\xcf\x11\xe0")) else to_text(data, file)
+    text = "" if data.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC)) else to_text(data, file)
     imports: list[str] = []
     declared: dict[str, str] = {}
     if _RDF.match(text):
@@ -38,6 +39,11 @@ def read_vocabulary(
         classes = read_obographs(text, file)
     elif _OBO.search(text, 0, 1 << 20):
         classes, imports, declared = read_obo(text, file)
+    elif named := _NAMED_AS_ONTOLOGY.search(file.name):
+        # Any text would pass for a list of terms, one on each line.
+        raise InputError(
+            f"{file} is named as {named[1].upper()}, but does not start as an ontology does: {text[:60]!r}."
+        )
     else:
         return read_terms(file, data, default_source)
     if imports:

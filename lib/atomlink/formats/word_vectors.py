@@ -13,6 +13,7 @@ from gensim.models.fasttext import load_facebook_vectors
 
 from atomlink.arrays import Array
 from atomlink.errors import InputError
+from atomlink.formats.files import GZIP_MAGIC
 from atomlink.storage import Location
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
@@ -28,7 +29,7 @@ class FoundVectors:
 def read_word_vectors(file: Location, words: Sequence[str]) -> FoundVectors:
     """The vectors of `words` alone. The format is told by content, as names like `.bin` do not tell."""
     with file.open() as stream, tempfile.TemporaryDirectory() as folder:
-        compressed = stream.read(2) == b"\x1f\x8b"
+        compressed = stream.read(2) == GZIP_MAGIC
         path = Path(folder, "vectors.gz" if compressed else "vectors")  # gensim goes by the name.
         if file.is_local:
             path.symlink_to(file.uri)
