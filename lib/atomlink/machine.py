@@ -4,11 +4,21 @@ import ctypes
 import os
 import platform
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def share_out_cores(processes: Sequence[int]) -> None:
+    """Give each new process cores of its own. Left free, ranks that wake each other crowd onto one core."""
+    if sys.platform != "linux" or len(cores := sorted(os.sched_getaffinity(0))) < len(processes):
+        return
+    for turn, process in enumerate(processes):
+        start, end = (len(cores) * at // len(processes) for at in (turn, turn + 1))
+        os.sched_setaffinity(process, cores[start:end])
 
 
 def memory_gigabytes() -> int:

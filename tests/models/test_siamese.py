@@ -9,11 +9,13 @@ from atomlink.arrays import Ragged
 from atomlink.config import ModelSettings
 from atomlink.models.build import build_encoder
 from atomlink.models.inputs import Sequences, pack, with_vectors
+from atomlink.models.lstm_kernels import squash
 
 RNG = np.random.default_rng(0)
 VECTORS = RNG.normal(size=(40, 8)).astype(np.float32)
 LENGTHS = {"name": [3, 1, 7, 3, 2, 0], "bag": [12, 1, 0, 4, 12, 2], "group": [1, 0, 2, 2, 0, 1]}
 WORDS = {part: [RNG.integers(40, size=n).tolist() for n in lengths] for part, lengths in LENGTHS.items()}
+CONTEXT = ["synonyms", "hierarchy", "group"]
 ATOMS = np.array([0, 1, 2, 3, 4, 5, 2, 0])
 
 
@@ -46,7 +48,7 @@ def stock(encoder, atom):
 @pytest.mark.parametrize("name", ["lstm", "cnn-lstm"])
 def test_encodings_and_gradients_equal_stock_keras(name, padded):
     keras.utils.set_random_seed(0)
-    encoder = build_encoder(ModelSettings(name=name), 8, padded=padded)
+    encoder = build_encoder(ModelSettings(name=name, context=CONTEXT), 8, padded=padded)
     weights, direction = [w.value for w in encoder.trainable_weights], RNG.normal(size=(len(ATOMS), 50))
 
     def differentiate(encode):
@@ -67,7 +69,10 @@ def test_encodings_and_gradients_equal_stock_keras(name, padded):
 
 
 def test_weights_have_the_shapes_of_table_7_and_stable_names():
-    shapes = {name: weight.shape for name, weight in build_encoder(ModelSettings(), 200).export().items()}
+    shapes = {
+        name: weight.shape
+        for name, weight in build_encoder(ModelSettings(context=CONTEXT), 200).export().items()
+    }
     expected = {"convolution.kernel": (5, 200, 100), "convolution.bias": (100,)}
     expected |= {
         f"normalization.{name}": (100,) for name in ("gamma", "beta", "moving_mean", "moving_variance")
@@ -81,6 +86,13 @@ def test_weights_have_the_shapes_of_table_7_and_stable_names():
     for inputs, units in ((150, 128), (128, 50)):
         expected |= {f"dense_{units}.kernel": (inputs, units), f"dense_{units}.bias": (units,)}
     assert shapes == expected
+
+
+def test_the_compiled_tanh_is_numpys():
+    values = np.append(np.linspace(-12, 12, 100_001), [1e30, -np.inf, np.nan]).astype(np.float32)
+    expected = np.tanh(values.astype(np.float64))
+    squash(values)
+    np.testing.assert_allclose(values, expected, rtol=0, atol=3e-7)
 
 
 def test_the_lstm_meets_cudnns_conditions():

@@ -72,10 +72,8 @@ class PackedLSTM(keras.layers.Layer):
         cell = self.lstm.cell
         weights = cell.kernel, cell.recurrent_kernel, cell.bias
         kernel, recurrent, bias = (tf.cast(weight.value, self.compute_dtype) for weight in weights)
-        projected = tf.nn.bias_add(inputs @ kernel, bias)
-        return packed_lstm(
-            tf.gather(projected, layout.words) if by_word else projected, recurrent, layout.sizes
-        )
+        rows = layout.words if by_word else tf.range(tf.size(layout.words))
+        return packed_lstm(tf.nn.bias_add(inputs @ kernel, bias), rows, recurrent, layout.sizes)
 
 
 def penalized_tanh(x: tf.Tensor) -> tf.Tensor:

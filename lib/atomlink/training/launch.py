@@ -52,7 +52,9 @@ def launch(job: Job, workers: int, settings: Settings) -> dict[str, Any]:
 
 
 def run_here(job: Job, settings: WorkerSettings) -> dict[str, Any]:
+    import scipy.linalg  # noqa: F401  Its BLAS must be loaded before its threads can be limited.
     import tensorflow as tf
+    from threadpoolctl import threadpool_limits
 
     from atomlink.training.ranks import HorovodRanks, Ranks, claim_devices
 
@@ -62,8 +64,11 @@ def run_here(job: Job, settings: WorkerSettings) -> dict[str, Any]:
     claim_devices(ranks, settings)
     keep_freed_memory()
     try:
-        # A lone process waits for nobody, so it needs no watchdog.
-        with watchdog(ranks.rank, settings.timeout_seconds) if ranks.size > 1 else nullcontext():
+        with (
+            # A lone process waits for nobody, so it needs no watchdog.
+            watchdog(ranks.rank, settings.timeout_seconds) if ranks.size > 1 else nullcontext(),
+            threadpool_limits(1, "blas"),  # Idle BLAS threads spin, on cores that TensorFlow needs.
+        ):
             return job.run(ranks, settings)
     except tf.errors.OpError as error:
         if "horovod" not in error.message.lower():

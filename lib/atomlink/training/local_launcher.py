@@ -24,6 +24,7 @@ from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPSer
 
 from atomlink.config import WorkerSettings
 from atomlink.errors import AtomlinkError
+from atomlink.machine import share_out_cores, usable_cores
 from atomlink.training.launch import Job
 from atomlink.training.signals import on_stop_signal
 
@@ -39,11 +40,13 @@ def run_on_local_workers(job: Job, count: int, settings: WorkerSettings) -> dict
 
     with tempfile.TemporaryDirectory() as name, _rendezvous(count) as environments, on_stop_signal(pass_on):
         folder = Path(name)
-        (folder / "job").write_bytes(pickle.dumps((job, settings)))
+        threads = settings.threads or max(1, usable_cores() // count)
+        (folder / "job").write_bytes(pickle.dumps((job, settings.model_copy(update={"threads": threads}))))
         try:
             for environment in environments:
                 command = [sys.executable, "-m", "atomlink.training.worker", name]
                 workers.append(subprocess.Popen(command, env=os.environ | environment, stdin=subprocess.PIPE))
+            share_out_cores([worker.pid for worker in workers])
             failed = _first_failure(workers)
         finally:
             for worker in workers:
