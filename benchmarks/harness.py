@@ -62,6 +62,13 @@ def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
     return summary, {"seconds": seconds, "core_minutes": core_minutes, "peak_gb": round(peak / 1e9, 1)}
 
 
+def _warn_of_stolen_time(name: str, before: Any) -> None:
+    """A virtual machine's host may give its cores to others, and then no time means much."""
+    spent = {kind: now - getattr(before, kind) for kind, now in psutil.cpu_times()._asdict().items()}
+    if (share := spent.get("steal", 0) / max(sum(spent.values()), 1)) > 0.03:
+        print(f"{name}: the host took {share:.0%} of the CPU time. Measure this again.", flush=True)
+
+
 class Results:
     """Measurements by name. Each is saved as it finishes, so that a long benchmark can resume."""
 
@@ -74,7 +81,9 @@ class Results:
 
     def measure(self, name: str, measurement: Callable[[], Any]) -> Any:
         if name not in self.values:
+            before = psutil.cpu_times()
             self.values[name] = measurement()
+            _warn_of_stolen_time(name, before)
             self._file.write_text(json.dumps(self.values, indent=1))
         print(f"{name}: {json.dumps(self.values[name])}", flush=True)
         return self.values[name]

@@ -20,8 +20,8 @@ from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching import rules
+from atomlink.matching.atoms import Atoms
 from atomlink.matching.catalog import NONE, Catalog
-from atomlink.pipeline.models import open_atoms
 from atomlink.storage import Location
 from atomlink.text import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
@@ -82,7 +82,7 @@ class Task:
 
     def baselines(self) -> dict[str, Any]:
         entries = read_vocabulary(Location.of(self.terms), ()).entries
-        atoms = open_atoms(Release(Location.of(self.lake / self.name)), load_settings())
+        atoms = Atoms.of(Release(Location.of(self.lake / self.name)), load_settings().workers)
         queries, targets, cuis = (
             Catalog.of_entries(entries),
             atoms.concepts(),

@@ -24,6 +24,7 @@ from harness import Results, find_release, hardware, parser
 from train_jobs import Baseline, Ours, StreamAlone
 
 PAIRS = {"lstm": 300_000, "cnn-lstm": 100_000}
+CONTEXT = "synonyms,hierarchy,group"  # Yip's experiment 4, which has every part of the CNN-LSTM.
 TABLE_7 = {
     "train.batch_size": 128,
     "train.learning_rate": 0.001,
@@ -96,7 +97,12 @@ class Benchmark:
 
     def _settings(self, model: str, overrides: dict[str, Any]) -> Settings:
         return load_settings(
-            overrides=overrides | {"model.name": model, "workers.cache_dir": self._results.work / "cache"}
+            overrides=overrides
+            | {
+                "model.name": model,
+                "model.context": CONTEXT,
+                "workers.cache_dir": self._results.work / "cache",
+            }
         )
 
 

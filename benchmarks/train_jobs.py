@@ -10,7 +10,6 @@ import psutil
 
 from atomlink.config import FOLDS, ModelSettings, WorkerSettings
 from atomlink.evaluation.metrics import Tally
-from atomlink.machine import cache_folder
 from atomlink.training.feed import feed
 from atomlink.training.jobs import TrainJob
 from atomlink.training.staging import NodeCache
@@ -63,7 +62,7 @@ class Baseline:
         import train_baseline
         from atomlink.models.build import build_encoder
 
-        cache, settings = NodeCache(cache_folder(workers.cache_dir)), self.job.card.train
+        cache, settings = NodeCache.of(workers), self.job.card.train
         features = cache.features(self.job.tables.features, self.job.card.model)
         vectors = cache.vectors(self.job.vectors)
         keras.utils.set_random_seed(self.job.card.seed)
@@ -103,7 +102,7 @@ class StreamAlone:
     batch_size: int
 
     def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
-        features = NodeCache(cache_folder(workers.cache_dir)).features(self.tables.features, self.model)
+        features = NodeCache.of(workers).features(self.tables.features, self.model)
         split = Split(self.tables.pairs, range(FOLDS), self.tables.ratio)
         next(feed(split.shuffled(0, 0), features, self.batch_size, 0, 1))  # Load the compiled kernel.
         process, private, pairs, started = psutil.Process(), 0, 0, time.perf_counter()

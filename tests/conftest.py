@@ -29,6 +29,7 @@ def quick(tmp_path_factory):
     """Settings for a model that trains in seconds."""
     return {
         "vectors.dimensions": 16,
+        "model.context": "synonyms,hierarchy,group",
         "pairs.ratio": 3,
         "train.epochs": 2,
         "train.batch_size": 64,

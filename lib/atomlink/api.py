@@ -21,7 +21,7 @@ from atomlink.formats.pair_files import read_pairs
 from atomlink.ingest.inputs import Input, find_input
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.pipeline import models, stages, succession, upkeep, whole
+from atomlink.pipeline import models, scoring, stages, succession, upkeep, whole
 from atomlink.storage import Location
 from atomlink.training.launch import check_workers
 from atomlink.training.model_folder import read_card
@@ -174,12 +174,12 @@ def evaluate(
     folder = _locate(model_dir, chosen)
     card = read_card(folder)
     if pairs is not None:
-        return models.evaluate_on_file(folder, _locate(pairs, chosen), workers, chosen)
+        return scoring.evaluate_on_file(folder, _locate(pairs, chosen), workers, chosen)
     if lake is None:
         home = folder.parent.parent
         lake = home.parent.uri if (home / ATOMS.name).is_folder() else "lake"
     own = card.release if card.release and (_locate(lake, chosen) / card.release).is_folder() else None
-    return models.evaluate(folder, _release(lake, release or own, chosen), workers, chosen)["figures"]
+    return scoring.evaluate(folder, _release(lake, release or own, chosen), workers, chosen)["figures"]
 
 
 def score(
@@ -187,7 +187,7 @@ def score(
 ) -> list[tuple[str, str, float]]:
     """Left name, right name and a score from 0 to 1, for each row of a file of pairs. Needs no Spark."""
     chosen = load_settings(config, settings)
-    return models.score(_locate(model_dir, chosen), _locate(pairs, chosen))
+    return scoring.score(_locate(model_dir, chosen), _locate(pairs, chosen))
 
 
 def insert(
@@ -207,12 +207,12 @@ def insert(
 
     `model_dir` replaces the release's matcher, or with another kind of model scores its candidates.
     """
-    from atomlink.pipeline import matches
+    from atomlink.pipeline import insert
 
     chosen = load_settings(config, settings)
     model = _locate(model_dir, chosen) if model_dir else None
     places = _locate(terms, chosen), _release(lake, release, chosen), _locate(out, chosen)
-    return matches.insert(*places, model, precision, _locate_all(reviewed, chosen), workers, chosen)
+    return insert.insert(*places, model, precision, _locate_all(reviewed, chosen), workers, chosen)
 
 
 def align(
@@ -232,12 +232,12 @@ def align(
 
     `background` names a release in the lake, or is the folder of a release's RRF files.
     """
-    from atomlink.pipeline import matches
+    from atomlink.pipeline import align
 
     chosen = load_settings(config, settings)
     model, answers = (_locate(path, chosen) if path else None for path in (model_dir, reference))
-    known = matches.find_background(background, _locate(lake, chosen), chosen) if background else None
-    return matches.align(
+    known = align.find_background(background, _locate(lake, chosen), chosen) if background else None
+    return align.align(
         _locate_all([first, second], chosen), _locate(out, chosen), known, model, answers, one_to_one, chosen
     )
 
@@ -251,10 +251,10 @@ def cluster(
     settings: _Overrides = None,
 ) -> _Result:
     """Rebuild concepts without their CUIs into the `clusters` table, and list likely `duplicates`."""
-    from atomlink.pipeline import matches
+    from atomlink.pipeline import cluster
 
     chosen = load_settings(config, settings)
-    return matches.cluster(_release(lake, release, chosen), workers, chosen)
+    return cluster.cluster(_release(lake, release, chosen), workers, chosen)
 
 
 def diff(

@@ -91,7 +91,7 @@ class VectorSettings(_Section):
 
 class ModelSettings(_Section):
     name: ModelName = "cnn-lstm"
-    context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms", "hierarchy", "group"]
+    context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms"]
     positions: bool = True
     inter_attention: bool = False
     penalized_tanh: bool = False

@@ -83,6 +83,11 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
+    def check_is_no_file(self, option: str) -> None:
+        """For a folder that is about to be written."""
+        if self.is_file():
+            raise InputError(f"{option}: {self} is a file, not a folder.")
+
     def children(self) -> list["Location"]:
         if not self.is_folder():
             return []

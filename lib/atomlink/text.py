@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Literal
 
 TokenizerName = Literal["paper", "default"]
+RESTRICTED = "[restricted name]"  # Stands for a name whose licence keeps it out of pages.
 
 _DELETE_PUNCTUATION = str.maketrans("", "", string.punctuation.replace("-", ""))
 _UTF8_SEQUENCE = re.compile(rb"[\xc2-\xc5\xce\xcf][\x80-\xbf]|[\xe2\xef][\x80-\xbf]{2}")

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from atomlink.cli import main
-from releases import command, run_command
+from releases import atom, command, rows, run_command, write_release
 
 ROOT = Path(__file__).parents[2]
+PLAIN_LOCALE = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
 def imported_by(*arguments):
@@ -64,9 +65,8 @@ def test_score_prints_a_row_for_each_row_in_any_locale(model_dir, tmp_path):
         "left,right\n\u03c1-crystallin,\u03c1-crystallin\n<b>x</b>,[red]\n", "utf-8"
     )
     model_dir = shutil.copytree(model_dir, tmp_path / "model")  # This locale could not name our lake.
-    plain = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     header, same, other = run_command(
-        "score", model_dir, tmp_path / "pairs.csv", env=plain
+        "score", model_dir, tmp_path / "pairs.csv", env=os.environ | PLAIN_LOCALE
     ).stdout.splitlines()
     assert (header, same) == ("left\tright\tscore", "\u03c1-crystallin\t\u03c1-crystallin\t1.000000")
     assert other.startswith("<b>x</b>\t[red]\t0.")
@@ -116,27 +116,31 @@ def test_several_releases_are_listed(own_lake, capfd):
     assert "Choose with --release: other, small." in capfd.readouterr().err
 
 
-def test_doctor_stores_jars_that_spark_then_uses(small_release, tmp_path):
+def test_doctor_stores_jars_that_spark_then_uses_in_any_locale(tmp_path):
     report = json.loads(run_command("doctor", "--store-jars", tmp_path / "jars", "--json").stdout)
     assert [check["name"] for check in report["checks"] if check["ok"]][:3] == [
         "Java",
         "Delta jars",
         "Horovod",
     ]
+    release = write_release(tmp_path / "r", [atom("A1", "C1", "\u03c1-crystallin")])
     program = f"""
+from atomlink import api
 from atomlink.config import SparkSettings
 from atomlink.lake.session import open_spark
 own = {{"spark.jars.packages": "io.delta:delta-storage:4.4.1", "spark.sql.shuffle.partitions": "3"}}
 spark = open_spark(SparkSettings(jars_dir={str(tmp_path / "jars")!r}, conf=own))
 assert all(spark.conf.get(key) == value for key, value in own.items())
-spark.range(1).write.format("delta").save({str(tmp_path / "table")!r})
+api.ingest({str(release)!r}, lake={str(tmp_path)!r}, release="out")
 """
     subprocess.run(
         [sys.executable, "-c", program],
         check=True,
-        env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")},
+        env=os.environ | PLAIN_LOCALE | {"XDG_CACHE_HOME": str(tmp_path / "cache")},
     )
     assert not (tmp_path / "cache/atomlink").exists()
+    ((text, tokens),) = ((row["text"], row["tokens"]) for row in rows(tmp_path, "out", "atoms"))
+    assert (text, tokens) == ("\u03c1-crystallin", ["\u03c1", "crystallin"])
 
 
 def test_make_names_a_missing_prerequisite(tmp_path):

@@ -1,12 +1,15 @@
 import shutil
 from collections import Counter
+from operator import itemgetter
 
 import pytest
 
 from atomlink import api
+from atomlink.lake.schemas import ATOMS
+from atomlink.pipeline.fairness import concept_folds
 from atomlink.storage import Location
 from atomlink.training.model_folder import load_model
-from releases import atom, invented_diseases, read_tsv, rows, write_release, write_tsv
+from releases import atom, invented_diseases, read_tsv, release_in, rows, write_release, write_tsv
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +102,14 @@ def test_the_same_run_again_writes_nothing_and_a_new_ratio_keeps_the_line(line, 
 
     assert api.train(lake=lake, release="later", settings=settings)["skipped"]
     assert api.releases(lake=lake)["releases"]["later"]["previous"] == "small"
+
+
+def test_an_experiment_with_folds_by_pair_does_not_make_a_matcher_forget_its_line(line, tmp_path):
+    lake = shutil.copytree(line["lake"], tmp_path / "lake")
+    api.pairs(lake=lake, release="later", settings={"pairs.folds_by": "pair", "pairs.ratio": 1})
+    later, atoms = release_in(lake, "later"), sorted(rows(lake, "later", "atoms"), key=itemgetter("atom_id"))
+    folds = concept_folds(later, later.snapshot(ATOMS), 0)
+    assert dict(zip(dict.fromkeys(row["cui"] for row in atoms), folds, strict=True))[line["tested"]] == 3
 
 
 def test_verdicts_follow_merges(line, quick, tmp_path):

@@ -11,11 +11,9 @@ from atomlink.errors import AtomlinkError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr):  # Names stay intact in any locale.
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(
-                encoding="utf-8", errors="backslashreplace"
-            )  # Names stay intact in any locale.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="atomlink")
     except (AtomlinkError, OSError) as error:

@@ -30,12 +30,8 @@ class Examples:
 
     @staticmethod
     def merged(parts: Sequence["Examples"]) -> dict[str, list[dict[str, Any]]]:
-        return {
-            outcome: [
-                {"left_id": left, "right_id": right, "score": score}
-                for _, left, right, score in sorted(row for part in parts for row in part._rows[outcome])[
-                    :_KEPT
-                ]
-            ]
-            for outcome in _OUTCOMES
-        }
+        def best(outcome: str) -> list[dict[str, Any]]:
+            rows = sorted(row for part in parts for row in part._rows[outcome])[:_KEPT]
+            return [{"left_id": left, "right_id": right, "score": score} for _, left, right, score in rows]
+
+        return {outcome: best(outcome) for outcome in _OUTCOMES}

@@ -19,8 +19,7 @@ class Cells:
     def __post_init__(self) -> None:
         if not 1 <= self.job <= self.jobs:
             raise InputError(f"--job {self.job}/{self.jobs}: jobs count from 1 up to their number.")
-        if self.folder.is_file():
-            raise InputError(f"--out: {self.folder} is a file, not a folder.")
+        self.folder.check_is_no_file("--out")
 
     def is_mine(self, number: int) -> bool:
         return number % self.jobs == self.job - 1

@@ -23,6 +23,7 @@ from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
 from atomlink.pipeline import models
 from atomlink.pipeline.results import Summary
+from atomlink.pipeline.scoring import scores_of
 from atomlink.storage import Location
 from atomlink.training.model_folder import read_card
 
@@ -106,14 +107,8 @@ class _Study:
         }
         for protocol, halves in self._halves.items():
             for name, half in halves.items():
-                if (
-                    min(
-                        ((half == side) & (np.array(sets[name].labels) == label)).sum()
-                        for side in (0, 1)
-                        for label in (0, 1)
-                    )
-                    < 2
-                ):
+                fold_and_label = (2 * half + np.array(sets[name].labels))[half >= 0]
+                if np.bincount(fold_and_label, minlength=4).min() < 2:
                     raise InputError(
                         f"{name} is too small: each of its two {protocol} folds needs two "
                         "pairs of each label."
@@ -215,7 +210,7 @@ class _Study:
 
     def _tested(self, model: Location, sets: dict[str, PairFile]) -> Summary:
         scores, threshold = (
-            models.scores_of(model, PairFile.joined(list(sets.values()))),
+            scores_of(model, PairFile.joined(list(sets.values()))),
             read_card(model).threshold,
         )
         parts = np.split(scores, np.cumsum([len(pairs.labels) for pairs in sets.values()])[:-1])
@@ -225,9 +220,7 @@ class _Study:
         }
 
     def _confusion(self, model: Location, test: PairFile) -> Array:
-        return Tally.of(models.scores_of(model, test), np.array(test.labels)).confusion(
-            read_card(model).threshold
-        )
+        return Tally.of(scores_of(model, test), np.array(test.labels)).confusion(read_card(model).threshold)
 
 
 def _rows(pairs: PairFile, mask: Array) -> PairFile:

@@ -13,8 +13,8 @@ from atomlink.experiments.cells import Cells, check_choices
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import PAIRS
-from atomlink.pipeline import models, stages
-from atomlink.pipeline.reporting import described_examples
+from atomlink.pipeline import models, scoring, stages
+from atomlink.pipeline.examples import described_examples
 from atomlink.pipeline.results import Summary
 from atomlink.report.terminal import describe_stage
 from atomlink.training.jobs import TrainJob
@@ -96,7 +96,7 @@ def _train_and_test(
 ) -> Summary:
     say(f"experiments: {name}")
     trained = models.train(release, cells.model(name), workers, settings)
-    evaluation = models.evaluate(cells.model(name), release, workers, settings, test_ratio)
+    evaluation = scoring.evaluate(cells.model(name), release, workers, settings, test_ratio)
     return {
         "experiment": experiment,
         "ratio": settings.train.ratio,

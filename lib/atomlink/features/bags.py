@@ -10,7 +10,7 @@ from atomlink.arrays import Ragged, ranks_within
 def context_bags(by_priority: Sequence[Ragged], max_words: int) -> Ragged:
     """For each row, its first `max_words` distinct ids over all the lists, in ascending order."""
     count = len(by_priority[0].lengths)
-    rows = np.concatenate([np.repeat(np.arange(count), words.lengths) for words in by_priority])
+    rows = np.concatenate([words.owners for words in by_priority])
     keys, first_seen = np.unique(
         rows << 32 | np.concatenate([words.values for words in by_priority]), return_index=True
     )

@@ -37,9 +37,7 @@ def find_groups(child: Array, parent: Array) -> tuple[Array, Array]:
     """
     nodes, ends = np.unique(np.concatenate(([-1], child, parent)).astype(np.int32), return_inverse=True)
     child, parent = np.split(ends[1:], 2)
-    children = Ragged.from_lengths(
-        child[np.argsort(parent, kind="stable")], np.bincount(parent, minlength=len(nodes))
-    )
+    children = Ragged.grouping(parent, child, len(nodes))
     level = np.unique(child[parent == 0]) if (parent == 0).any() else np.setdiff1d(parent, child)
     reached = np.zeros(len(nodes), bool)
     while len(level) == 1:

@@ -62,10 +62,8 @@ class Archives:
     def unpacked(self, beside: Location) -> Iterator[ReleaseFiles]:
         """In the lake, because Spark's executors must reach the files too."""
         for stale in beside.children():
-            if (
-                stale.name.startswith(".unpacked-") and stale.is_local
-            ):  # Left by a killed run: we hold the lock.
-                stale.delete()
+            if stale.name.startswith(".unpacked-") and stale.is_local:
+                stale.delete()  # A killed run left it, since we hold the lock.
         folder = beside / f".unpacked-{uuid.uuid4().hex[:8]}"
         try:
             unpack(self.files, lambda name: rrf.is_table_file(name) or name == _DESCRIPTION, folder)

@@ -65,19 +65,19 @@ def read_rows(
             "To set such rows aside in the rejects table, use --set ingest.bad_rows=skip."
         )
     _check_total(table, counts.total())
-    dropped = {reason: count for reason, count in sorted(counts.items(), key=str) if reason}
     rejects = faults.drop("reason") if counts[MALFORMED] else None
-    return Rows(rows.where(F.col("fault").isNull()).drop("fault"), rejects, counts.total(), dropped)
+    return Rows(rows.where(F.col("fault").isNull()).drop("fault"), rejects, counts.total(), _dropped(counts))
 
 
 def given_rows(spark: SparkSession, table: pa.Table, reasons: Mapping[str, Column], keep: Keep) -> Rows:
     """Rows that the driver has made from ontologies."""
     frame = spark.createDataFrame(table if len(table) else [], from_arrow_schema(table.schema))
     rows = keep(frame.withColumn("dropped", first_reason(reasons)))
-    dropped = {
-        reason: count for reason, count in sorted(count_by(rows, "dropped").items(), key=str) if reason
-    }
-    return Rows(rows, None, len(table), dropped)
+    return Rows(rows, None, len(table), _dropped(count_by(rows, "dropped")))
+
+
+def _dropped(by_reason: Mapping[str | None, int]) -> dict[str, int]:
+    return dict(sorted((reason, count) for reason, count in by_reason.items() if reason))
 
 
 def _read_piece(piece: rrf.Piece, schema: pa.Schema, skip_bad_rows: bool) -> Iterator[pa.RecordBatch]:

@@ -8,6 +8,13 @@ from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import FOLD_ASSIGNMENTS, PAIRS
 
 
+def last_by_concept(release: Release) -> Snapshot | None:
+    """The latest pairs with folds by concept. An experiment may since have replaced the table."""
+    latest = release.find(PAIRS)
+    versions = (release.find(PAIRS, at) for at in range(latest.version, -1, -1)) if latest else ()
+    return next((s for s in versions if s and s.manifest.recipe.settings["folds_by"] == "concept"), None)
+
+
 @dataclass(frozen=True)
 class Heritage:
     release: Release
@@ -31,10 +38,7 @@ class Heritage:
     @classmethod
     def recorded(cls, heir: Release) -> "Heritage | None":
         """What the release has inherited before. A later `pairs` must not forget it."""
-        pairs = heir.find(PAIRS)
-        # Folds by pair inherit nothing, and may have replaced the table for an experiment.
-        while pairs and pairs.version and pairs.manifest.recipe.settings["folds_by"] == "pair":
-            pairs = next(filter(None, (heir.find(PAIRS, at) for at in reversed(range(pairs.version)))), None)
+        pairs = last_by_concept(heir)
         if not pairs or not (record := pairs.manifest.counts.get("heritage")):
             return None
         release = Release(heir.location.parent / record["release"])

@@ -10,7 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.arrays import Array, Ragged
-from atomlink.lake.release import Snapshot
+from atomlink.config import ReportSettings, WorkerSettings
+from atomlink.lake.release import Release, Snapshot
+from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.candidates import Index
 from atomlink.matching.catalog import NONE, Catalog
 from atomlink.matching.names import Names
@@ -18,6 +20,8 @@ from atomlink.matching.neighbours import index_names
 from atomlink.matching.subwords import SubwordTable
 from atomlink.matching.token_index import TokenIndex
 from atomlink.training.staging import NodeCache
+
+_ARROW, _NUMPY = ("texts", "vocabulary"), ("words", "offsets", "keys")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,11 @@ class Atoms:
     snapshot: Snapshot
     edges: Snapshot
     cache: NodeCache
+
+    @classmethod
+    def of(cls, release: Release, workers: WorkerSettings) -> "Atoms":
+        snapshot = release.snapshot(ATOMS)
+        return cls(snapshot, release.companion(snapshot, EDGES), NodeCache.of(workers))
 
     @cached_property
     def names(self) -> Names:
@@ -93,6 +102,11 @@ class Atoms:
         grouped = self.units.regrouped(of_unit, len(self.cui.dictionary))
         return Catalog(self.names, grouped.preferred, of_atom, grouped.size, grouped.edges)
 
+    def hidden(self, settings: ReportSettings) -> Array:
+        """The names that pages must not quote."""
+        is_restricted = np.asarray(self.column("restriction_level").fill_null(0)) > 0
+        return is_restricted & (not settings.restricted_names)
+
     def column(self, name: str) -> pa.Array:
         return self.snapshot.read([name])[name].combine_chunks().take(self._order)
 
@@ -108,6 +122,3 @@ class Atoms:
             batch = pa.record_batch({name: strings})
             with pa.ipc.new_file(folder / name, batch.schema) as writer:
                 writer.write(batch)
-
-
-_ARROW, _NUMPY = ("texts", "vocabulary"), ("words", "offsets", "keys")

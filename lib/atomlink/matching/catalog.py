@@ -23,12 +23,19 @@ class Catalog:
     edges: Array  # [2, edge]: child and parent
 
     @classmethod
+    def of_names(cls, names: Sequence[Sequence[str]], edges: Sequence[tuple[int, int]] = ()) -> "Catalog":
+        """A concept for each list of names, whose first is the preferred one."""
+        concept_of = np.repeat(np.arange(len(names)), list(map(len, names)))
+        flat, preferred = (
+            Names.of([name for own in names for name in own]),
+            np.diff(concept_of, prepend=NONE) != 0,
+        )
+        return cls(flat, preferred, concept_of, len(names), np.array(edges, int).reshape(-1, 2).T)
+
+    @classmethod
     def of_entries(cls, entries: Sequence[Entry]) -> "Catalog":
-        concept_of = np.repeat(np.arange(len(entries)), [len(entry.names) for entry in entries])
         edges = [(child, parent) for child, parent in parent_places(entries) if parent is not None]
-        names = Names.of([name for entry in entries for name in entry.names])
-        preferred = np.diff(concept_of, prepend=NONE) != 0
-        return cls(names, preferred, concept_of, len(entries), np.array(edges, int).reshape(-1, 2).T)
+        return cls.of_names([entry.names for entry in entries], edges)
 
     def regrouped(self, group_of: Array, size: int) -> "Catalog":
         """Each concept becomes part of a group, or with NONE is left out, its edges too."""

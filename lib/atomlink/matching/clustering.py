@@ -6,23 +6,23 @@ cluster takes one code of each source, unless another is nearly certain; and it 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
+from pyspark import Broadcast
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.arrays import Array, ranks_by
-from atomlink.config import Settings
+from atomlink.config import Settings, WorkerSettings
 from atomlink.evaluation.clusters import cluster_metrics
 from atomlink.lake.commits import commit, read
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import CLUSTERS, DUPLICATES
 from atomlink.lake.session import partitions_for, size_shuffles
-from atomlink.machine import cache_folder
 from atomlink.matching.atoms import Atoms
 from atomlink.matching.candidates import Index
 from atomlink.matching.catalog import NONE
@@ -46,7 +46,7 @@ class _Work:
     edges: Snapshot
     model: Location
     fingerprint: str
-    cache_dir: str
+    workers: WorkerSettings
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -54,7 +54,7 @@ class _Work:
 
 @lru_cache(1)
 def _opened(work: _Work) -> tuple[Atoms, Matcher, Index]:
-    atoms = Atoms(work.atoms, work.edges, NodeCache(cache_folder(work.cache_dir)))
+    atoms = Atoms(work.atoms, work.edges, NodeCache.of(work.workers))
     matcher = Matcher.load(load_model(work.model))
     return atoms, matcher, atoms.index(matcher.knowledge.subwords)
 
@@ -69,7 +69,7 @@ def build_clusters(
     recipe: Recipe,
 ) -> Manifest:
     """`is_unseen` marks the CUIs on which the result is measured."""
-    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers.cache_dir)
+    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers)
     cluster_of_unit, chance = _insert_sources(spark, work, atoms, Matcher.load(load_model(model)), settings)
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings)[1]])
@@ -121,12 +121,7 @@ def _insert_sources(
         if turn:
             so_far = spark.sparkContext.broadcast(cluster_of_unit)
 
-            def propose(part: Array, so_far=so_far) -> Iterator[Proposals]:  # type: ignore[no-untyped-def]
-                there, own, index = _opened(work)
-                targets = there.units.regrouped(so_far.value, there.units.size)
-                for found in own.propose(there.units, part, targets, index, limit):
-                    yield found.take(found.logit > _HOPELESS)
-
+            propose = partial(_propose, work, so_far, limit)
             parts = np.array_split(rows, partitions_for(spark, len(rows), _UNITS_PER_TASK))
             proposals = Proposals.joined(
                 spark.sparkContext.parallelize(parts, len(parts)).flatMap(propose).collect()
@@ -140,6 +135,16 @@ def _insert_sources(
         alone = rows[cluster_of_unit[rows] == NONE]
         cluster_of_unit[alone] = alone
     return cluster_of_unit, joined_with
+
+
+def _propose(
+    work: _Work, cluster_of_unit: "Broadcast[Array]", limit: int, rows: Array
+) -> Iterator[Proposals]:
+    """On an executor: candidates for some units, among the clusters so far."""
+    atoms, matcher, index = _opened(work)
+    clusters = atoms.units.regrouped(cluster_of_unit.value, atoms.units.size)
+    for found in matcher.propose(atoms.units, rows, clusters, index, limit):
+        yield found.take(found.logit > _HOPELESS)
 
 
 def _admitted(concept: Array, chance: Array, cluster_of_unit: Array, max_size: int) -> Array:

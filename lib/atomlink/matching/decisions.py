@@ -11,9 +11,8 @@ from atomlink.matching.catalog import NONE, Catalog
 from atomlink.matching.context import CHILDREN_AGREE, PARENTS_AGREE, RIVAL
 from atomlink.matching.matcher import Ranking
 from atomlink.matching.words import stems
-from atomlink.text import default_tokens
+from atomlink.text import RESTRICTED, default_tokens
 
-RESTRICTED = "[restricted name]"
 _CANDIDATES_SHOWN = 5
 
 

@@ -69,16 +69,13 @@ class Classroom:
         start = (
             self.earlier.subwords if self.earlier else SubwordTable.empty(self.settings.matcher.dimensions)
         )
+        settings = self.settings.changed("train", validation=False, update_vectors=True, loss="cross_entropy")
         tables, courses = [], {}
         for number, (pairs, rows) in enumerate(lessons):
             table, subwords = start.extended(pairs.names)
             tables.append(table)
             if len(rows):
-                train = for_few_pairs(self.settings, len(rows)).train
-                train = train.model_copy(
-                    update={"validation": False, "update_vectors": True, "loss": "cross_entropy"}
-                )
-                card = self.card.model_copy(update={"train": train})
+                card = self.card.model_copy(update={"train": for_few_pairs(settings, len(rows)).train})
                 out = self.folder / f"encoder-{number}"
                 courses[number] = _EncoderCourse(card, out, rows, subwords.head(_MAX_SUBWORDS), table.vectors)
         summary = launch(_Courses(list(courses.values())), self.workers, self.settings) if courses else {}

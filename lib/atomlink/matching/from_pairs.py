@@ -20,7 +20,6 @@ from atomlink.matching.encoder_training import Classroom
 from atomlink.matching.knowledge import Rarities
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.mining import LabelledNames
-from atomlink.matching.names import Names
 from atomlink.matching.trees import CONTEXT, NAMES, Trees
 from atomlink.training.launch import is_first_rank
 
@@ -28,10 +27,7 @@ _PARTS = 4
 
 
 def catalog_of(terms: Sequence[Term]) -> Catalog:
-    names = [(term.text, *term.context[CONTEXT_COLUMNS.index("synonyms")]) for term in terms]
-    concept_of = np.repeat(np.arange(len(terms)), list(map(len, names)))
-    flat = Names.of([name for own in names for name in own])
-    return Catalog(flat, np.diff(concept_of, prepend=-1) != 0, concept_of, len(terms), np.zeros((2, 0), int))
+    return Catalog.of_names([(term.text, *term.context[CONTEXT_COLUMNS.index("synonyms")]) for term in terms])
 
 
 def learn(

@@ -64,11 +64,8 @@ def shared_keys(one: Catalog, other: Catalog, ours: Array, theirs: Array) -> tup
     ):
         rows = np.flatnonzero((catalog.concept_of != NONE) & (keys != 0))
         rows = rows[np.argsort(~catalog.preferred[rows], kind="stable")]
-        rows = rows[
-            np.unique(catalog.concept_of[rows] * np.int64(len(distinct)) + columns[rows], return_index=True)[
-                1
-            ]
-        ]
+        cells = catalog.concept_of[rows] * np.int64(len(distinct)) + columns[rows]
+        rows = rows[np.unique(cells, return_index=True)[1]]
         weights = np.where(catalog.preferred[rows], PREFERRED_WEIGHT, 1)
         matrices.append(
             sparse.csr_array(

@@ -1,6 +1,6 @@
 """Editors' verdicts, tied to the terms and to the release's concepts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -70,28 +70,33 @@ def resolve(
 def _concepts(verdicts: Sequence[Verdict], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
     """A CUI that has since been merged stands for its successor."""
     first = {verdict.concept: verdict for verdict in reversed(verdicts) if verdict.concept != NEW}
+    found = {NEW: NONE}
+    if not first:
+        return found
     merges = retired.filter(pc.field("relation") == "SY")
-    found, current = {NEW: NONE}, {name: name for name in first}
-    for hop in range(len(merges) + 2):
-        places = pc.index_in(pa.array(current.values(), pa.string()), cuis).to_pylist()
-        found |= {name: place for name, place in zip(current, places, strict=True) if place is not None}
-        current = {name: cui for name, cui in current.items() if name not in found}
-        if hop == 0:  # SSSOM files give a CUI a prefix.
-            current = {name: cui.removeprefix("UMLS:").removeprefix("CUI:") for name, cui in current.items()}
-            continue
-        successors = merges["successor"].take(
-            pc.index_in(pa.array(current.values(), pa.string()), merges["cui"])
-        )
-        if not current or successors.null_count:
-            current = {
-                name: cui
-                for (name, cui), later in zip(current.items(), successors, strict=True)
-                if not later.is_valid
-            }
-            break
-        say(f"insert: {len(current):,} reviewed concept(s) have been merged, and their verdicts follow")
-        current = dict(zip(current, successors.to_pylist(), strict=True))
-    for name, cui in current.items():
-        fate = "has been retired" if pc.index(retired["cui"], cui).as_py() >= 0 else "is not in the release"
-        raise InputError(f"{first[name].place}: the concept {name} {fate}. Write a current CUI, or {NEW}.")
+    successor = dict(zip(merges["cui"].to_pylist(), merges["successor"].to_pylist(), strict=True))
+    chains = {name: _successors(name, successor) for name in first}
+    wanted = list({cui for chain in chains.values() for cui in chain})
+    place_of = dict(zip(wanted, pc.index_in(pa.array(wanted, pa.string()), cuis).to_pylist(), strict=True))
+    followed = 0
+    for name, chain in chains.items():
+        current = next((cui for cui in chain if place_of[cui] is not None), None)
+        if current is None:
+            is_retired = pc.index(retired["cui"], chain[-1]).as_py() >= 0
+            fate = "has been retired" if is_retired else "is not in the release"
+            raise InputError(
+                f"{first[name].place}: the concept {name} {fate}. Write a current CUI, or {NEW}."
+            )
+        found[name] = place_of[current]
+        followed += current not in chain[:2]
+    if followed:
+        say(f"insert: {followed:,} reviewed concept(s) have been merged, and their verdicts follow")
     return found
+
+
+def _successors(name: str, successor: Mapping[str, str]) -> list[str]:
+    """The name, the same without the prefix that SSSOM gives a CUI, and what that was merged into in turn."""
+    chain = [name, name.removeprefix("UMLS:").removeprefix("CUI:")]
+    while (later := successor.get(chain[-1])) and later not in chain:
+        chain.append(later)
+    return chain

@@ -18,8 +18,11 @@ def recall(file: Location, recipe: Recipe) -> Summary | None:
     return stored["result"] if stored.get("fingerprint") == recipe.fingerprint else None
 
 
+def remember(file: Location, recipe: Recipe, result: Summary) -> None:
+    file.write(json.dumps({"fingerprint": recipe.fingerprint, "result": result}).encode())
+
+
 def remembered(file: Location, recipe: Recipe, compute: Callable[[], Summary]) -> Summary:
     if (result := recall(file, recipe)) is None:
-        result = compute()
-        file.write(json.dumps({"fingerprint": recipe.fingerprint, "result": result}).encode())
+        remember(file, recipe, result := compute())
     return result

@@ -12,7 +12,7 @@ from atomlink.formats.ontology import Entry
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES, RETIRED
-from atomlink.pipeline import models, stages
+from atomlink.pipeline import stages
 from atomlink.pipeline.results import Summary, remembered
 from atomlink.storage import Location
 from atomlink.training.model_folder import load_model, read_card
@@ -51,11 +51,12 @@ def insertion_test(old: Release, new: Release, matcher: Location, settings: Sett
 
 def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: Settings) -> Summary:
     from atomlink.matching import insertion, rules
+    from atomlink.matching.atoms import Atoms
     from atomlink.matching.catalog import NONE
     from atomlink.matching.matcher import Matcher
     from atomlink.matching.verdicts import Review
 
-    atoms, after = models.open_atoms(old, settings), new.snapshot(ATOMS)
+    atoms, after = Atoms.of(old, settings.workers), new.snapshot(ATOMS)
     later = after.read(["aui", "cui", "source_concept", "preferred", "text"])
     earlier = pc.index_in(later["aui"], atoms.column("aui"))
     added = later.filter(earlier.is_null())

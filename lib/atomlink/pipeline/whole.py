@@ -7,7 +7,7 @@ from atomlink.ingest.inputs import Input
 from atomlink.lake.heritage import Heritage
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import PAIRS
-from atomlink.pipeline import models, reporting, stages, succession
+from atomlink.pipeline import models, reporting, scoring, stages, succession
 from atomlink.pipeline.results import Summary
 from atomlink.report.terminal import describe_stage
 from atomlink.storage import Location
@@ -39,7 +39,7 @@ def run(
         say(describe_stage(summary))
         results[summary["stage"]] = summary
     model = models.home_of(release, settings.model.name)
-    results["evaluate"] = models.evaluate(model, release, workers, settings)["figures"]
+    results["evaluate"] = scoring.evaluate(model, release, workers, settings)["figures"]
     if previous:
         results["previous"] = compare(previous, release, start, workers, settings)
     if is_first_rank():
@@ -60,13 +60,11 @@ def train(
 def compare(
     old: Release, new: Release, old_model: Location | None, workers: int, settings: Settings
 ) -> Summary:
-    from atomlink.pipeline.matches import matcher_of
-
     ratio = settings.train.ratio or new.snapshot(PAIRS).manifest.recipe.settings["ratio"]
     return {
         "diff": succession.diff(old, new, settings),
-        "evaluate": old_model and models.evaluate(old_model, new, workers, settings, ratio)["figures"],
-        "insertion": succession.insertion_test(old, new, matcher_of(old, workers, settings), settings),
+        "evaluate": old_model and scoring.evaluate(old_model, new, workers, settings, ratio)["figures"],
+        "insertion": succession.insertion_test(old, new, models.matcher_of(old, workers, settings), settings),
     }
 
 

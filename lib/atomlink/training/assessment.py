@@ -16,7 +16,6 @@ from atomlink.evaluation.examples import Examples
 from atomlink.evaluation.scoreboard import MODEL, Scoreboard, curves, figures
 from atomlink.evaluation.slices import ALL, Origins, slices
 from atomlink.formats.pair_files import PairFile
-from atomlink.machine import cache_folder
 from atomlink.storage import Location
 from atomlink.text import TOKENIZERS, jaccard
 from atomlink.training.judges import Judge, Score
@@ -51,7 +50,7 @@ class LakeTest:
                 f"The test fold of {pairs.location} lacks positives or negatives. Is the release tiny?"
             )
         tuning = Split(pairs, folds.validation or folds.train, self.ratio)
-        cache = NodeCache(cache_folder(workers.cache_dir))
+        cache = NodeCache.of(workers)
         names, origins = cache.names(self.tables.atoms)
         baselines, score = Baselines(names), self.judge(model).of_atoms(self.tables, cache)
         with progress("evaluate", ranks.rank == 0) as bar:

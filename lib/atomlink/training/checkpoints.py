@@ -1,13 +1,15 @@
 """All that a run needs to go on, in one file that is replaced atomically."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from atomlink.storage import Location
-from atomlink.training.learner import Learner
 from atomlink.training.model_folder import read_arrays, write_arrays
+
+if TYPE_CHECKING:
+    from atomlink.training.learner import Learner
 
 
 class Position(BaseModel):
@@ -32,10 +34,10 @@ class Checkpoints:
         self.best = self.folder / "best"
         self._latest = self.folder / "latest.npz"
 
-    def save(self, learner: Learner, position: Position) -> None:
+    def save(self, learner: "Learner", position: Position) -> None:
         write_arrays(self._latest, learner.state() | {"position": np.array(position.model_dump_json())})
 
-    def restore(self, learner: Learner) -> Position:
+    def restore(self, learner: "Learner") -> Position:
         """Load the latest checkpoint, if there is one."""
         if not self._latest.is_file():
             return Position()

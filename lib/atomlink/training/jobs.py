@@ -9,7 +9,6 @@ from atomlink.errors import InputError
 from atomlink.formats.pair_files import PairFile
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import VECTORS
-from atomlink.machine import cache_folder
 from atomlink.models.inputs import one_hot_bytes
 from atomlink.storage import Location
 from atomlink.text import TOKENIZERS
@@ -65,7 +64,7 @@ class TrainJob(Course):
         return cls(card, out, tables, vectors, start)
 
     def material(self, workers: WorkerSettings) -> Material:
-        folds, cache = Folds.of(self.card.train), NodeCache(cache_folder(workers.cache_dir))
+        folds, cache = Folds.of(self.card.train), NodeCache.of(workers)
         training = self._split("training", folds.train)
         validation = self._split("validation", folds.validation) if folds.validation else None
         features, weights = cache.features(self.tables.features, self.card.model), None

@@ -19,6 +19,7 @@ from atomlink.storage import Location
 from atomlink.text import TokenizerName
 
 FORMAT_VERSION = 1
+METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
 _CARD = "model.json"
 
 

@@ -11,6 +11,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from atomlink.console import Bar, duration, say
 from atomlink.storage import Location
 from atomlink.training.checkpoints import Position
+from atomlink.training.model_folder import EVENTS, METRICS
 
 _WARM_UP_STEPS = 3  # They build the graph, so they say nothing about speed.
 _ESTIMATE_AFTER_SECONDS = 5
@@ -79,10 +80,8 @@ class Monitor:
             }
             | measures
         )
-        (self._folder / "metrics.jsonl").write(
-            "".join(json.dumps(row) + "\n" for row in position.history).encode()
-        )
-        with (self._folder / "tensorboard" / "events.out.tfevents.atomlink").replacing() as stream:
+        (self._folder / METRICS).write("".join(json.dumps(row) + "\n" for row in position.history).encode())
+        with (self._folder / EVENTS).replacing() as stream:
             events = RecordWriter(stream)
             for row in position.history:
                 values = [

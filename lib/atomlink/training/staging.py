@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.arrays import Array, Ragged
-from atomlink.config import ModelSettings
+from atomlink.config import ModelSettings, WorkerSettings
 from atomlink.evaluation.slices import Origins
 from atomlink.features.bags import context_bags
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
+from atomlink.machine import cache_folder
 from atomlink.models.inputs import Features, Sequences
 from atomlink.storage import try_lock
 from atomlink.text import name_bytes
@@ -29,6 +30,10 @@ _LAYOUT_VERSION = 1
 @dataclass(frozen=True)
 class NodeCache:
     folder: Path
+
+    @classmethod
+    def of(cls, workers: WorkerSettings) -> "NodeCache":
+        return cls(cache_folder(workers.cache_dir))
 
     def features(self, table: Snapshot, model: ModelSettings) -> Features:
         """From the features table, or for a model that reads bytes from the atoms table."""

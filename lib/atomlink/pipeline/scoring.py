@@ -1,0 +1,93 @@
+"""Evaluate a stored model, and score pairs with it."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from atomlink.arrays import Array
+from atomlink.config import Settings
+from atomlink.console import warn
+from atomlink.errors import InputError
+from atomlink.formats.pair_files import PairFile, read_pairs
+from atomlink.lake.manifest import Recipe
+from atomlink.lake.release import Release
+from atomlink.matching.judge import judge_of
+from atomlink.pipeline.fairness import may_have_seen
+from atomlink.pipeline.results import Summary, recall, remember
+from atomlink.storage import Location
+from atomlink.training.assessment import FileTest, LakeTest
+from atomlink.training.launch import is_first_rank, is_rank, launch
+from atomlink.training.model_folder import ModelCard, load_model, read_card
+from atomlink.training.tables import Tables
+
+
+def evaluate(model: Location, release: Release, workers: int, settings: Settings, ratio: int = 0) -> Summary:
+    """Figures, curves and examples. If it can, on the table versions that the model was trained on."""
+    card = read_card(model)
+    tables = Tables.trained_on(release, card) or _current_tables(release, card)
+    if may_have_seen(card, card.train.fold, release, tables):
+        warn(
+            f"The model, or one that it went on from, was trained on other folds than those in "
+            f"{release.location}, so it may have seen some of the test concepts."
+        )
+    ratio = min(ratio or card.train.ratio or tables.ratio, tables.ratio)
+    inputs = {
+        "model": card.arrays,
+        "pairs": tables.pairs.fingerprint,
+        "features": tables.features.fingerprint,
+    }
+    recipe = Recipe(stage="evaluate", inputs=inputs, settings={"ratio": ratio})
+    file = release.location / "results" / f"evaluate-{card.fingerprint}-{ratio}.json"
+    # horovodrun's ranks must all work or all rest, so they never consult the file.
+    if is_rank() or (result := recall(file, recipe)) is None:
+        result = launch(LakeTest(model, judge_of, tables, ratio), workers, settings)
+        if is_first_rank():
+            with suppress(OSError):  # Reading a lake needs no right to write it.
+                remember(file, recipe, result)
+    tested = {
+        "model": card.model.name,
+        "release": release.name,
+        "fold": card.train.fold,
+        "folds_by": tables.pairs.manifest.recipe.settings["folds_by"],
+    }
+    return result | {"figures": tested | result["figures"], "atoms_version": tables.atoms.version}
+
+
+def evaluate_on_file(model: Location, file: Location, workers: int, settings: Settings) -> Summary:
+    card = read_card(model)
+    pairs = _read_for(card, file, labelled=True)
+    if not pairs.labels:
+        raise InputError(f"{file} has a header but no pairs.")
+    figures = launch(FileTest(model, judge_of, pairs), workers, settings)
+    return {"model": card.model.name, "file": str(file)} | figures
+
+
+def score(model: Location, file: Location) -> list[tuple[str, str, float]]:
+    pairs = _read_for(read_card(model), file, labelled=False)
+    rows = zip(pairs.left, pairs.right, scores_of(model, pairs).tolist(), strict=True)
+    return [(left.text, right.text, value) for left, right, value in rows]
+
+
+def scores_of(model: Location, pairs: PairFile) -> Array:
+    stored, (terms, left, right) = load_model(model), pairs.numbered()
+    return judge_of(stored).of_terms(terms)(left, right) if terms else np.zeros(0)
+
+
+def _current_tables(release: Release, card: ModelCard) -> Tables:
+    tables = Tables.current(release, card.model)
+    if card.model.reads_words and tables.tokenizer != card.tokenizer:
+        raise InputError(
+            f"The model reads {card.tokenizer} tokens, but {release.name} has {tables.tokenizer} ones. "
+            f"Ingest it with --set ingest.tokenizer={card.tokenizer}."
+        )
+    return tables
+
+
+def _read_for(card: ModelCard, file: Location, labelled: bool) -> PairFile:
+    read = read_pairs(file, labelled)
+    if card.model.context and not read.has_context:
+        warn(
+            f"This model uses context, and {file.name} has no columns such as left_synonyms. "
+            "It will judge by names alone, which an lstm model does better."
+        )
+    return read
