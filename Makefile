@@ -13,7 +13,7 @@ demo: setup
 # doctor fetches Delta's jars, for which the two test processes would race. Its verdict on GPUs is no failure.
 test: setup browser
 	-$(BIN)/atomlink doctor
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff format --check .

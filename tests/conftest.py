@@ -11,6 +11,9 @@ from atomlink.config import SparkSettings
 from atomlink.lake.session import open_spark
 from releases import invented_diseases, spelt, write_release
 
+# These start first, so that neither process ends long after the other.
+SLOWEST = ("test_cluster.py", "test_notebooks.py")
+
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 # Workers unpickle the jobs that tests define.
@@ -75,9 +78,15 @@ def matcher_lake(spark, quick, tmp_path_factory):
     return folder / "lake"
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Both processes must give a test the same id, and packed files hold the time of their making."""
+    return argname if isinstance(val, bytes) or (isinstance(val, str) and len(val) > 60) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two processes share the tests. Those that use one costly fixture stay in one of them."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST)
     for item in items:
         if "lake" in item.fixturenames:
             group = "lake"
