@@ -228,11 +228,32 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "' + f"&e{n};" * 10 + '">' for n in range(9
         (b"PK\x03\x04 broken", "not a readable xlsx"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not a text file"),
     ],
-    ids=lambda value: str(value)[:30],
 )
 def test_bad_files_get_their_cause(content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "warning"),
+    [
+        ("Terms\nTerm\nFever\n", ["Fever"], "taken for a title"),
+        ("Exported by X, March 2025\nID,Name\nA1,Fever\n", ["Fever"], "taken for a title"),
+        ("Terms\nCode,Description\nA1,Fever\n", ["Code,Description", "A1,Fever"], "though all hold ','"),
+        (
+            "Diabetes, type 2\nAnemia, aplastic\nFever\n",
+            ["Diabetes, type 2", "Anemia, aplastic", "Fever"],
+            "no header",
+        ),
+        ("term,concept\ncold,C1\ncold,C2\n", ["cold", "cold"], ""),
+        (f"_:b <{PURL}p> <{PURL}o> .\n{TURTLE}", ["ear", "ossicle"], ""),
+        (f"base <{PURL}>\n{TURTLE}", ["ear", "ossicle"], ""),
+    ],
+    ids=range(7),
+)
+def test_doubtful_beginnings(capfd, content, names, warning):
+    assert [entry.names[0] for entry in read(content).entries] == names
+    assert warning in capfd.readouterr().err
 
 
 def test_a_broken_ontology_is_not_taken_for_a_list_of_terms(tmp_path):

@@ -108,6 +108,12 @@ def test_ontologies_become_concepts_through_a_hub(spark, tmp_path):
     assert summary["rows"]["parents"] == {"read": 2, "dropped": {"unknown_atom": 1}}
 
 
+def test_codes_that_differ_in_case_stay_apart():
+    entries = [Entry("S", code, code, f"http://s/{code}", ["name"]) for code in ("S:mg", "S:Mg", "T:1")]
+    milligram, megagram, other = join_concepts(entries, [Mapping(Reference("t:1"), Reference("S:mg"))])[0]
+    assert milligram == other != megagram
+
+
 def test_a_rejected_mapping_keeps_codes_apart_even_through_others():
     entries = [Entry("S", code, code, f"http://s/{code}", ["name"]) for code in ("S:a", "S:b", "S:c")]
     stated = [("S:a", "S:b", False), ("S:b", "S:c", False), ("S:c", "S:a", True)]

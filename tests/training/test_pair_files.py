@@ -63,7 +63,7 @@ def test_a_start_that_knows_the_test_fold_is_pointed_out(lake, model_dir, quick,
     api.train(
         lake=lake, from_model=model_dir, out=tmp_path, settings=quick | {"train.fold": 2, "train.epochs": 1}
     )
-    api.evaluate(tmp_path, lake=lake, settings=quick)
+    assert api.evaluate(tmp_path, lake=lake, settings=quick)["may_have_seen_test_concepts"]
     assert "may have seen some of the test concepts" in capfd.readouterr().err
 
 

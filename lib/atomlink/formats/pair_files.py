@@ -80,6 +80,8 @@ def read_pairs(file: Location, labelled: bool) -> PairFile:
         # Without a header, a third field that is no label shows a row split in the wrong place.
         if labelled or (table.header is None and cells.get("label")):
             labels.append(_label(cells.get("label", ""), table.place(row)))
+    if table.header is None:
+        warn(f"{file.name} has no header, so its first pair is {left[0].text!r} and {right[0].text!r}.")
     if empty := [row for row, a, b in zip(table.rows, left, right, strict=True) if not (a.text and b.text)]:
         warn(f"{file.name}: {len(empty):,} row(s), from line {empty[0].line}, have an empty name.")
     has_context = any(column in header for column in _CONTEXT)

@@ -17,6 +17,7 @@ from atomlink.storage import Location
 _SEPARATORS = "\t|;,"
 _HEADER_WITHIN = 10
 _SAMPLE_ROWS = 1000
+_PROSE = re.compile(r"[^,;]*[,;] ")  # as in a list of names such as "Anemia, aplastic"
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n"), False
 )
@@ -97,6 +98,8 @@ def read_table(file: Location, columns: Columns, data: bytes | None = None) -> T
     if header := max(filter(None, headers), key=lambda header: header.known, default=None):
         rows = _below(header, _split(*ways[headers.index(header)]), file)
         return TextTable(file, columns, header.names, rows, "".join(comments))
+    if not columns.required[1:] and 2 * sum(bool(_PROSE.match(line)) for line in lines) > len(lines):
+        separators = [separator for separator in separators if separator not in ",;"] or separators
     samples = {separator: _split(lines, separator, _SAMPLE_ROWS) for separator in separators}
 
     def share_split(separator: str, stray_quotes_count: bool) -> float:
@@ -128,6 +131,7 @@ class _Header(NamedTuple):
     row: int
     names: list[str]
     known: int
+    is_exact: bool  # Aliases such as Terms also make titles.
 
 
 def _find_header(rows: Sequence[Row], columns: Columns) -> _Header | None:
@@ -140,13 +144,12 @@ def _find_header(rows: Sequence[Row], columns: Columns) -> _Header | None:
         ]
         known, width = len(set(names) & set(columns.known)), sum(map(bool, names))
         # Data can hold a column's name too. Below rows as wide as itself, a header must be beyond doubt.
-        is_plain = (
-            known == width and given == names and (width > len(columns.required) or (width, index) == (1, 1))
-        )
+        is_exact = given == names
+        is_plain = known == width and (width > len(columns.required) or (is_exact and index == width == 1))
         if set(columns.required) <= set(names) and (widest_title < width or is_plain):
-            found.append(_Header(index, names, known))
+            found.append(_Header(index, names, known, is_exact))
         widest_title = max(widest_title, width)
-    return max(found, key=lambda header: header.known, default=None)
+    return max(found, key=lambda header: (header.known, header.is_exact), default=None)
 
 
 def _below(header: _Header, rows: list[Row], file: Location) -> list[Row]:

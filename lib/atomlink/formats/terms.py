@@ -29,6 +29,8 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
         warn(
             f"{file.name}: ignoring {', '.join(unused)}. The columns in use are {', '.join(_COLUMNS.known)}."
         )
+    if len(header) == 1 and table.header:
+        _check_single_column(table)
     entries: dict[tuple[str, str], Entry] = {}
     preferred: set[tuple[str, str]] = set()
     dropped: Counter[str] = Counter()
@@ -42,11 +44,9 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
                 f"{table.place(row)}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no."
             )
         has_code = code not in ("", "NOCODE")
-        # Without a code a term stands alone, under one that survives a reordering of the file.
-        key = (
-            source or default_source,
-            code if has_code else "T" + hashlib.sha256(term.encode()).hexdigest()[:12],
-        )
+        key = source or default_source, code if has_code else _code_for(term)
+        if not has_code and concept and key in entries and entries[key].concept not in ("", concept):
+            key = key[0], _code_for(f"{term}\0{concept}")  # a homonym
         entry = entries.setdefault(key, Entry(*key, *table_identity(*key), [], has_code=has_code))
         if concept and entry.concept not in ("", concept):
             raise InputError(
@@ -68,10 +68,27 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     return Vocabulary(file, list(entries.values()), dropped)
 
 
+def _code_for(term: str) -> str:
+    """A term without a code stands alone, under one that survives a reordering of the file."""
+    return "T" + hashlib.sha256(term.encode()).hexdigest()[:12]
+
+
+def _check_single_column(table: TextTable) -> None:
+    """A title such as Terms passes for the header of one column, above a table with other names."""
+    for separator in ",;|":
+        counts = {row.cells[0].replace(f"{separator} ", "").count(separator) for row in table.rows}
+        if len(table.rows) > 1 and len(counts) == 1 and counts != {0}:
+            warn(
+                f"{table.file.name}: the header has one column, so each line is one term, though all hold "
+                f"{separator!r}. The first is {table.rows[0].cells[0][:80]!r}."
+            )
+
+
 def _header_of_a_list(table: TextTable) -> list[str]:
     if any("".join(row.cells[1:]).strip() for row in table.rows):
         raise InputError(
-            f"{table.file} has no column named term. It starts with: {', '.join(table.rows[0].cells)[:200]}"
+            f"{table.file} has no column named term. It starts with: {', '.join(table.rows[0].cells)[:200]}. "
+            "If it lists one term on each line, put the word term above them."
         )
     if table.rows:
         warn(

@@ -19,7 +19,8 @@ _NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json)(\.gz)?$", re.I
 _OBO = re.compile(r"^(format-version:|\[Term\]\s*$)", re.MULTILINE)
 _RDF = re.compile(
     r"(?:\s*#[^\n]*\n)*+\s*"
-    r"(<\?xml|<!DOCTYPE|<!--|<[\w:]+\s+xml|<\w+:[^\s>]+>\s|@prefix|@base|PREFIX\s|Prefix\s*[(:]|Ontology\s*[(:])"
+    r"(<\?xml|<!DOCTYPE|<!--|<[\w:]+\s+xml|<\w+:[^\s>]+>\s|_:\S+\s+<|@prefix|@base"
+    r"|(?i:prefix\s+\S*:\s*<|base\s+<)|Prefix\s*[(:]|Ontology\s*[(:])"
 )
 
 

@@ -93,16 +93,16 @@ def join_concepts(entries: Sequence[Entry], mappings: Sequence[sssom.Mapping]) -
 
     A concept is named by the `concept` column, or else after its member with the most mappings.
     """
-    by_iri = {entry.iri: entry.curie for entry in entries}
+    by_iri, known = {entry.iri: entry.curie for entry in entries}, {entry.curie for entry in entries}
     by_curie = {entry.curie.casefold(): entry.curie for entry in entries}
 
     def node(end: sssom.Reference) -> str:
-        return by_iri.get(end.iri) or by_curie.setdefault(end.curie.casefold(), end.curie)
+        exact = by_iri.get(end.iri) or (end.curie if end.curie in known else "")
+        return exact or by_curie.setdefault(end.curie.casefold(), end.curie)
 
-    known = set(by_iri.values())
     ends = [(node(row.subject), node(row.object), row.is_rejected) for row in mappings if row.object]
     given = {entry.concept for entry in entries if entry.concept}
-    groups = DisjointSet([*by_curie.values(), *given])
+    groups = DisjointSet([*known, *by_curie.values(), *given])
     apart: dict[str, list[str]] = defaultdict(list)
     for a, b, _ in filter(lambda end: end[2], ends):
         apart[a].append(b)

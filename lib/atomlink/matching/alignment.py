@@ -121,12 +121,13 @@ def reference_pairs(
 ) -> tuple[set[tuple[str, str]], int]:
     """The equivalences between the two ontologies, in either direction, as IRIs; and the number of others."""
     known = [
-        {name: entry.iri for entry in side for name in (entry.iri, entry.curie.casefold())}
+        {entry.curie.casefold(): entry.iri for entry in side}
+        | {name: entry.iri for entry in side for name in (entry.iri, entry.curie)}
         for side in (first, second)
     ]
 
     def iri(end: Reference, side: int) -> str | None:
-        return known[side].get(end.iri) or (known[side].get(end.curie.casefold()) if end.curie else None)
+        return next(filter(None, map(known[side].get, (end.iri, end.curie, end.curie.casefold()))), None)
 
     pairs, others = set(), 0
     for mapping in reference:
