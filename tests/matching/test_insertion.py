@@ -7,7 +7,7 @@ from atomlink.matching.matcher import Matcher
 from atomlink.matching.names import Names
 from atomlink.storage import Location
 from atomlink.training.model_folder import load_model
-from releases import read_tsv, rows, spelt, validate_sssom, write_tsv
+from releases import atom, read_tsv, rows, spelt, validate_sssom, write_release, write_tsv
 
 HEADER = "source", "code", "term", "parents"
 
@@ -101,6 +101,31 @@ def test_reviewed_decisions_win_and_are_never_overwritten(insert, tmp_path):
     for kept in ("reviewed.tsv", "mappings.sssom.tsv"):
         again = insert(*lines, reviewed=tmp_path / "out" / kept)[1]
         assert [row["concept"] for row in again.values()] == [row["concept"] for row in after.values()]
+
+
+def test_an_edited_table_of_decisions_is_not_overwritten(insert, tmp_path):
+    line, decisions = ("D", "1", "organ1 disorder", ""), tmp_path / "out" / "decisions.tsv"
+    insert(line)
+    decisions.write_text(decisions.read_text("utf-8").replace("\tO1\t", "\tO2\t"), "utf-8")
+    with pytest.raises(api.InputError, match=r"decisions\.tsv holds verdicts"):
+        insert(line)
+    assert insert(line, reviewed=decisions)[1]["1"]["concept"] == "O2"
+
+
+def test_a_known_code_settles_a_term_only_if_it_has_one_concept(spark, matcher_lake, insert, tmp_path):
+    atoms = [
+        atom("A1", "C1", "gout", "M", "D1", scui="M1"),
+        atom("A2", "C2", "fever", "M", "D2", scui="M2"),
+        atom("A3", "C3", "hay fever", "M", "D2", scui="M3"),
+    ]
+    api.ingest(write_release(tmp_path / "mesh", atoms), lake=tmp_path / "lake")
+    lines = ("M", "D1", "anything", ""), ("M", "D2", "hay fever", ""), ("M", "M2", "other", "")
+    _, decisions = insert(*lines, lake=tmp_path / "lake", model_dir=matcher_lake / "small/models/matcher")
+    assert [(row["concept"], "already" in row["reason"]) for row in decisions.values()] == [
+        ("C1", True),
+        ("C3", False),
+        ("C2", True),
+    ]
 
 
 def test_bad_input_leaves_earlier_outputs(insert, matcher_lake, tmp_path):

@@ -70,13 +70,15 @@ def insert(
 ) -> Insertion:
     everyone, count = [*entries, *_outside_parents(entries)], len(entries)
     queries, targets = Catalog.of_entries(everyone), atoms.concepts()
-    known = _already_there(everyone, atoms, review)
-    settled = known | review.accepted
+    known = _already_there(everyone, atoms)
+    # The first rule: atoms of one code are synonyms, unless the release itself has put them apart.
+    by_rule = {(query, concepts[0]) for query, concepts in known.items() if len(concepts) == 1}
+    settled = dict(sorted(by_rule - review.rejected)) | review.accepted
     proposals = _propose(everyone, queries, targets, atoms, matcher, settings, settled, review)
     if scorer:
         ranking = rescored(scorer, queries, targets, proposals)
     else:
-        ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals))
+        ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
     concept, chance = (column[:count] for column in ranking.decisions())
     confidence = chance if scorer else matcher.calibration.confidence_of(chance, concept != NONE)
     is_open = ~np.isin(np.arange(count), list(settled))
@@ -117,16 +119,25 @@ def _outside_parents(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def _already_there(entries: Sequence[Entry], atoms: Atoms, review: Review) -> dict[int, int]:
-    """The first rule: atoms of one source concept are synonyms. A code without a source proves nothing."""
-    wanted = pa.array(
-        [None if e.source == NO_SOURCE else f"{e.source}|{e.code}" for e in entries], pa.string()
+def _already_there(entries: Sequence[Entry], atoms: Atoms) -> dict[int, list[int]]:
+    """The concepts of the codes that the release has, as an SCUI or else as a CODE.
+
+    A code without a source proves nothing.
+    """
+    sources = pa.array({entry.source for entry in entries} - {NO_SOURCE}, pa.string())
+    rows = np.flatnonzero(pc.is_in(atoms.source.dictionary, sources).take(atoms.source.indices))
+    if not len(rows):
+        return {}
+    wanted = pa.array([f"{entry.source}|{entry.code}" for entry in entries])
+    codes = pc.binary_join_element_wise(
+        atoms.source.take(rows).cast(pa.string()), atoms.column("code").take(rows), "|"
     )
-    units = pc.index_in(wanted, atoms.source_concept.dictionary).to_pylist()
-    found = (
-        (query, int(atoms.concept_of_unit[unit])) for query, unit in enumerate(units) if unit is not None
-    )
-    return dict(pair for pair in found if pair not in review.rejected)
+    found: dict[int, list[int]] = {}
+    for keys in (codes, atoms.source_concept.take(rows).cast(pa.string())):
+        hits = pa.table({"query": pc.index_in(keys, wanted), "concept": atoms.cui.indices.take(rows)})
+        groups = hits.drop_null().group_by("query").aggregate([("concept", "distinct")])
+        found |= dict(zip(groups["query"].to_pylist(), groups["concept_distinct"].to_pylist(), strict=True))
+    return found
 
 
 def _propose(
@@ -173,7 +184,9 @@ def semantic_groups(entries: Sequence[Entry], atoms: Atoms, settings: Settings) 
     return ours, theirs[np.asarray(atoms.source.indices)]
 
 
-def _claimed(entries: Sequence[Entry], atoms: Atoms, proposals: Proposals) -> Array:
+def _claimed(
+    entries: Sequence[Entry], atoms: Atoms, proposals: Proposals, known: dict[int, list[int]]
+) -> Array:
     """Whether a candidate already has another code of the query's source."""
     sources = np.asarray(
         pc.index_in(pa.array([entry.source for entry in entries]), atoms.source.dictionary).fill_null(NONE)
@@ -181,9 +194,9 @@ def _claimed(entries: Sequence[Entry], atoms: Atoms, proposals: Proposals) -> Ar
     size = np.int64(len(atoms.cui.dictionary))
     relevant = np.isin(atoms.source_of_unit, sources)
     present = atoms.source_of_unit[relevant] * size + atoms.concept_of_unit[relevant]
-    return np.isin(sources[proposals.query] * size + proposals.concept, present) & (
-        proposals.logit < _CERTAIN
-    )
+    own = [query * size + concept for query, concepts in known.items() for concept in concepts]
+    is_own = np.isin(proposals.query * size + proposals.concept, own) | (proposals.logit >= _CERTAIN)
+    return np.isin(sources[proposals.query] * size + proposals.concept, present) & ~is_own
 
 
 def _group_new(

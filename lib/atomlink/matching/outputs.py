@@ -12,6 +12,7 @@ from atomlink.matching.decisions import Decision
 from atomlink.matching.insertion import REVIEWED, TO_REVIEW
 from atomlink.matching.verdicts import Review
 
+DECISIONS, MAPPINGS = "decisions.tsv", "mappings.sssom.tsv"
 REVIEW_SHEET, VERDICTS = "review.tsv", "reviewed.tsv"
 
 
@@ -41,7 +42,7 @@ def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequenc
         VERDICTS: to_tsv(
             ("source", "code", "concept", "verdict"), ((*_key(entry), *rest) for entry, *rest in named)
         ),
-        "decisions.tsv": to_tsv(
+        DECISIONS: to_tsv(
             (
                 "source",
                 "code",
@@ -100,7 +101,7 @@ def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequenc
                 if d.status == TO_REVIEW
             ),
         ),
-        "mappings.sssom.tsv": to_sssom(mappings),
+        MAPPINGS: to_sssom(mappings),
     }
 
 

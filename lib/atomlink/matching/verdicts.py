@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,8 @@ from atomlink.formats.ontology import Entry
 from atomlink.formats.reviews import NEW, Verdict
 from atomlink.matching.catalog import NONE
 
+_PROBLEMS_SHOWN = 20
+
 
 @dataclass
 class Review:
@@ -19,6 +22,16 @@ class Review:
 
     accepted: dict[int, int] = field(default_factory=dict)
     rejected: set[tuple[int, int]] = field(default_factory=set)
+
+    def add(self, query: int, concept: int, is_accepted: bool) -> None:
+        """A verdict that wins over those before it."""
+        if is_accepted:
+            self.accepted[query] = concept
+            self.rejected.discard((query, concept))
+        else:
+            self.rejected.add((query, concept))
+            if self.accepted.get(query) == concept:
+                del self.accepted[query]
 
     def covers(self, other: "Review") -> bool:
         """Whether this review has a verdict on all that the other has."""
@@ -30,65 +43,69 @@ def resolve(
     files: Sequence[Sequence[Verdict]], entries: Sequence[Entry], cuis: pa.Array, retired: pa.Table
 ) -> Review:
     """A later file's verdicts win over an earlier one's. Within a file, they must agree."""
-    query_of: dict[tuple[str, str], set[int]] = {}
-    for query, entry in enumerate(entries):
-        for key in ((entry.source, entry.code), ("", entry.code), ("", entry.curie)):
-            query_of.setdefault(key, set()).add(query)
-    # The rejection of a concept that is gone for good has done its work.
-    named = pa.array([verdict.concept for file in files for verdict in file], pa.string())
-    gone = retired.filter((pc.field("relation") == "DEL") & pc.field("cui").isin(named))["cui"].to_pylist()
-    files = [[v for v in file if v.is_accepted or v.concept not in gone] for file in files]
-    concept_of = _concepts([verdict for file in files for verdict in file], cuis, retired)
+    verdicts = [verdict for file in files for verdict in file]
+    queries_of, concept_of = _queries(entries), _concepts({v.concept for v in verdicts}, cuis, retired)
+    problems = [problem for v in verdicts if (problem := _problem(v, queries_of, concept_of, retired))]
+    if problems:
+        more = f"\nAnd {len(problems) - _PROBLEMS_SHOWN:,} more." * (len(problems) > _PROBLEMS_SHOWN)
+        raise InputError("\n".join(problems[:_PROBLEMS_SHOWN]) + more)
+    if spent := sum(verdict.concept not in concept_of for verdict in verdicts):
+        say(f"insert: {spent:,} rejected concept(s) are not in the release, so those verdicts are left out")
+
     review = Review()
     for file in files:
-        own = Review()
-        for verdict in file:
-            queries = query_of.get((verdict.source, verdict.code), set())
-            if len(queries) != 1:
-                problem = "several sources have" if queries else "the terms have no"
-                raise InputError(
-                    f"{verdict.place}: {problem} code {f'{verdict.source} {verdict.code}'.strip()}."
-                )
-            (query,), concept = queries, concept_of[verdict.concept]
-            if verdict.is_accepted:
-                is_contradicted = (
-                    own.accepted.setdefault(query, concept) != concept or (query, concept) in own.rejected
-                )
-                review.accepted[query] = concept
-                review.rejected.discard((query, concept))
-            else:
-                is_contradicted = own.accepted.get(query) == concept
-                own.rejected.add((query, concept))
-                review.rejected.add((query, concept))
-                if review.accepted.get(query) == concept:
-                    del review.accepted[query]
-            if is_contradicted:
-                raise InputError(f"{verdict.place}: this contradicts an earlier verdict on {verdict.code}.")
+        accepted: dict[int, int] = {}
+        said: dict[tuple[int, str], bool] = {}
+        # Acceptances go last: where two concepts have since merged, they win over a rejection of the other.
+        for verdict in sorted((v for v in file if v.concept in concept_of), key=attrgetter("is_accepted")):
+            (query,), concept = queries_of[verdict.source, verdict.code], concept_of[verdict.concept]
+            agrees = said.setdefault((query, verdict.concept), verdict.is_accepted) == verdict.is_accepted
+            if not agrees or (verdict.is_accepted and accepted.setdefault(query, concept) != concept):
+                raise InputError(f"{verdict.place}: this contradicts another verdict on {verdict.code}.")
+            review.add(query, concept, verdict.is_accepted)
     return review
 
 
-def _concepts(verdicts: Sequence[Verdict], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
-    """A CUI that has since been merged stands for its successor."""
-    first = {verdict.concept: verdict for verdict in reversed(verdicts) if verdict.concept != NEW}
+def _queries(entries: Sequence[Entry]) -> dict[tuple[str, str], set[int]]:
+    """By source and code, or by the code or the CURIE alone."""
+    found: dict[tuple[str, str], set[int]] = {}
+    for query, entry in enumerate(entries):
+        for key in ((entry.source, entry.code), ("", entry.code), ("", entry.curie)):
+            found.setdefault(key, set()).add(query)
+    return found
+
+
+def _problem(
+    verdict: Verdict,
+    queries_of: dict[tuple[str, str], set[int]],
+    concept_of: dict[str, int],
+    retired: pa.Table,
+) -> str:
+    if len(queries := queries_of.get((verdict.source, verdict.code), ())) != 1:
+        lack = "several sources have" if queries else "the terms have no"
+        return f"{verdict.place}: {lack} code {f'{verdict.source} {verdict.code}'.strip()}."
+    if verdict.is_accepted and verdict.concept not in concept_of:
+        is_retired = pc.index(retired["cui"], _successors(verdict.concept, {})[-1]).as_py() >= 0
+        fate = "has been retired" if is_retired else "is not in the release"
+        return f"{verdict.place}: the concept {verdict.concept} {fate}. Write a current CUI, or {NEW}."
+    return ""
+
+
+def _concepts(names: set[str], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
+    """The numbers of those that the release has. A CUI that has been merged stands for its successor."""
     found = {NEW: NONE}
-    if not first:
+    if not (names := names - {NEW}):
         return found
     merges = retired.filter(pc.field("relation") == "SY")
     successor = dict(zip(merges["cui"].to_pylist(), merges["successor"].to_pylist(), strict=True))
-    chains = {name: _successors(name, successor) for name in first}
+    chains = {name: _successors(name, successor) for name in names}
     wanted = list({cui for chain in chains.values() for cui in chain})
     place_of = dict(zip(wanted, pc.index_in(pa.array(wanted, pa.string()), cuis).to_pylist(), strict=True))
     followed = 0
     for name, chain in chains.items():
-        current = next((cui for cui in chain if place_of[cui] is not None), None)
-        if current is None:
-            is_retired = pc.index(retired["cui"], chain[-1]).as_py() >= 0
-            fate = "has been retired" if is_retired else "is not in the release"
-            raise InputError(
-                f"{first[name].place}: the concept {name} {fate}. Write a current CUI, or {NEW}."
-            )
-        found[name] = place_of[current]
-        followed += current not in chain[:2]
+        if current := next((cui for cui in chain if place_of[cui] is not None), None):
+            found[name] = place_of[current]
+            followed += current not in chain[:2]
     if followed:
         say(f"insert: {followed:,} reviewed concept(s) have been merged, and their verdicts follow")
     return found

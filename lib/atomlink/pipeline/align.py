@@ -18,7 +18,7 @@ from atomlink.matching import alignment
 from atomlink.matching.atoms import Atoms
 from atomlink.matching.encoder_training import Classroom
 from atomlink.matching.matcher import Matcher
-from atomlink.matching.outputs import reference_of
+from atomlink.matching.outputs import MAPPINGS, reference_of
 from atomlink.pipeline import models, stages
 from atomlink.pipeline.match_files import read_entries, write_results
 from atomlink.pipeline.results import Summary
@@ -66,9 +66,7 @@ def align(
         summary |= alignment.agreement({(a.iri, b.iri) for a, b, _ in pairs}, expected)
     mappings = [Mapping(reference_of(a), reference_of(b), confidence) for a, b, confidence in pairs]
     page = decisions_page(title, summary, result.decisions(), "no match")
-    write_results(
-        out, {"mappings.sssom.tsv": to_sssom(mappings), "alignment.rdf": to_alignment(mappings)}, page
-    )
+    write_results(out, {MAPPINGS: to_sssom(mappings), "alignment.rdf": to_alignment(mappings)}, page)
     return stages.summary_of("align", False, started) | summary | {"path": str(out)}
 
 

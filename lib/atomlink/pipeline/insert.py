@@ -1,5 +1,6 @@
 """`insert`: a vocabulary and its reviewers' verdicts in, decisions out."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from atomlink.pipeline.results import Summary
 from atomlink.report.decisions import decisions_page
 from atomlink.storage import Location
 from atomlink.training.model_folder import StoredModel, load_model
+
+_EDITABLE, _CHECKSUMS = (outputs.DECISIONS, outputs.MAPPINGS), ".checksums.json"
 
 
 def insert(
@@ -58,6 +61,7 @@ def insert(
     shown = result.decisions(hidden) if hidden.any() else decisions
     page = decisions_page(f"{file.name} into {release.name}", summary, shown, NEW)
     write_results(out, outputs.insertion_files(decisions, review, atoms.cui.dictionary), page)
+    (out / _CHECKSUMS).write(json.dumps({name: (out / name).checksum() for name in _EDITABLE}).encode())
     return stages.summary_of("insert", False, started) | summary | {"path": str(out)}
 
 
@@ -78,13 +82,20 @@ def _review(
         except InputError:
             return False  # Its verdicts are for other terms, or for another release.
 
-    for sheet in (out / outputs.VERDICTS, out / outputs.REVIEW_SHEET):
+    for sheet in (out / outputs.VERDICTS, out / outputs.REVIEW_SHEET, *_edited(out)):
         if sheet.is_file() and sheet not in files and not is_covered(sheet):
             raise InputError(
                 f"{sheet} holds verdicts that this run would overwrite. Add --reviewed {sheet}, "
                 "or give another --out."
             )
     return review
+
+
+def _edited(out: Location) -> list[Location]:
+    """Earlier results that someone has changed since, and so has made verdicts of."""
+    written = json.loads((out / _CHECKSUMS).read()) if (out / _CHECKSUMS).is_file() else {}
+    files = (out / name for name in _EDITABLE if name in written)
+    return [file for file in files if file.is_file() and file.checksum() != written[file.name]]
 
 
 def _judges(
