@@ -5,11 +5,7 @@ The last line printed is JSON.
 """
 
 import json
-import multiprocessing
-import os
-import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -18,10 +14,10 @@ from atomlink.config import Settings, load_settings
 from atomlink.lake.release import Release
 from atomlink.storage import Location
 from atomlink.training.jobs import TrainJob
-from atomlink.training.launch import Job, launch
+from atomlink.training.launch import Job
 from atomlink.training.tables import Tables
 from harness import Results, find_release, hardware, parser
-from train_jobs import Baseline, Ours, StreamAlone
+from train_jobs import Baseline, Ours, StreamAlone, in_fresh_process
 
 PAIRS = {"lstm": 300_000, "cnn-lstm": 100_000}
 CONTEXT = "synonyms,hierarchy,group"  # Yip's experiment 4, which has every part of the CNN-LSTM.
@@ -32,14 +28,11 @@ TABLE_7 = {
     "train.loss": "mse",
     "train.update_vectors": False,
 }
-# For time to the baseline's F1: the default loss and trainable vectors, in a short run at high rates.
-SPRINT = {"train.batch_size": 256, "train.learning_rate": 0.005, "train.vector_learning_rate": 0.1}
-
-
-def in_fresh_process(job: Job, workers: int, settings: Settings, onednn: str = "0") -> dict[str, Any]:
-    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": os.pathsep.join(sys.path)}
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(launch, job, workers, settings).result()
+# For time to the baseline's F1: a short run with trainable vectors, and settings chosen on validation pairs.
+SPRINT = {
+    "lstm": {"train.batch_size": 256, "train.learning_rate": 0.005, "train.vector_learning_rate": 0.1},
+    "cnn-lstm": TABLE_7 | {"train.batch_size": 512, "train.update_vectors": True},
+}
 
 
 class Benchmark:
@@ -59,7 +52,9 @@ class Benchmark:
         baseline = self._run(f"{model}, baseline", Baseline, model, pairs, TABLE_7, onednn=onednn)
         ours = self._run(f"{model}, ours", Ours, model, pairs, TABLE_7)
         until_f1 = partial(Ours, target_f1=baseline["validation_f1"], validate_every=pairs // 20)
-        sprint = self._run(f"{model}, ours until the baseline's F1", until_f1, model, pairs // 2, SPRINT)
+        sprint = self._run(
+            f"{model}, ours until the baseline's F1", until_f1, model, pairs // 2, SPRINT[model]
+        )
         reached = sprint["validation_f1"] >= baseline["validation_f1"]
         return {
             "speedup": _ratio(ours, baseline),
@@ -69,10 +64,10 @@ class Benchmark:
 
     def scaling(self, model: str) -> dict[str, Any]:
         pairs, frozen = PAIRS[model], TABLE_7 | {"train.batch_size": 1024, "workers.threads": 1}
-        one = self._run(f"{model}, one rank", Ours, model, pairs // 2, frozen)
-        two = self._run(f"{model}, two ranks", Ours, model, pairs, frozen, workers=2)
+        one = self._run(f"{model}, one rank", Ours, model, pairs, frozen)
+        two = self._run(f"{model}, two ranks", Ours, model, 2 * pairs, frozen, workers=2)
         trainable = self._run(
-            f"{model}, trainable vectors", Ours, model, pairs // 2, frozen | {"train.update_vectors": True}
+            f"{model}, trainable vectors", Ours, model, pairs, frozen | {"train.update_vectors": True}
         )
         return {"two_ranks": _ratio(two, one), "trainable_cost": _ratio(one, trainable)}
 
@@ -84,7 +79,7 @@ class Benchmark:
     def _run(
         self,
         name: str,
-        make: Callable[[TrainJob, int], Job],
+        make: Callable[[TrainJob, int], Job | Baseline],
         model: str,
         pairs: int,
         overrides: dict[str, Any],

@@ -1,6 +1,10 @@
 """The training benchmark's measurements, as jobs for atomlink's own launchers."""
 
+import multiprocessing
+import os
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -8,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from atomlink.config import FOLDS, ModelSettings, WorkerSettings
+from atomlink.config import FOLDS, ModelSettings, Settings, WorkerSettings
 from atomlink.evaluation.metrics import Tally
+from atomlink.machine import keep_freed_memory
 from atomlink.training.feed import feed
 from atomlink.training.jobs import TrainJob
+from atomlink.training.launch import Job, launch
 from atomlink.training.staging import NodeCache
 from atomlink.training.stream import Folds, Split
 from atomlink.training.tables import Tables
@@ -28,7 +34,7 @@ class Ours:
 
     job: TrainJob
     pairs: int
-    target_f1: float | None = None
+    target_f1: float = 1
     validate_every: int = 0
 
     def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
@@ -38,15 +44,17 @@ class Ours:
         step_pairs = settings.batch_size * ranks.size
         steps = self.pairs // step_pairs
         batches = feed(run.training.shuffled(0, 0), run.features, settings.batch_size, ranks.rank, ranks.size)
-        seconds, started = 0.0, time.perf_counter()
+        checks, seconds, started = [], 0.0, time.perf_counter()
         for step, batch in enumerate(islice(batches, steps), 1):
             run.learner.step(batch, rate_at((step - 0.5) / steps, settings))
             seconds += (time.perf_counter() - started) * (step > WARM_UP_STEPS)
-            is_due = self.target_f1 and step % (self.validate_every // step_pairs) == 0
-            if is_due and run.validate()["f1"] >= self.target_f1:
-                break
+            if self.validate_every and (step % (self.validate_every // step_pairs) == 0 or step == steps):
+                checks.append((step, run.validate()["f1"]))
+                if checks[-1][1] >= self.target_f1:
+                    break
             started = time.perf_counter()
-        return _result(step, step_pairs, seconds, run.validate()["f1"])
+        f1 = checks[-1][1] if checks else run.validate()["f1"]
+        return _result(step, step_pairs, seconds, f1) | {"f1_by_step": checks}
 
 
 @dataclass
@@ -56,12 +64,13 @@ class Baseline:
     job: TrainJob
     pairs: int
 
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
+    def run(self, workers: WorkerSettings) -> dict[str, Any]:
         import keras
 
         import train_baseline
         from atomlink.models.build import build_encoder
 
+        keep_freed_memory()
         cache, settings = NodeCache.of(workers), self.job.card.train
         features = cache.features(self.job.tables.features, self.job.card.model)
         vectors = cache.vectors(self.job.vectors)
@@ -113,6 +122,16 @@ class StreamAlone:
                 private = max(private, memory.rss - memory.shared)  # Mapped files count as shared.
         speed = round(pairs / (time.perf_counter() - started))
         return {"pairs": pairs, "pairs_per_second": speed, "private_gb": round(private / 1e9, 2)}
+
+
+def in_fresh_process(
+    job: Job | Baseline, workers: int, settings: Settings, onednn: str = "0"
+) -> dict[str, Any]:
+    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": onednn, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        if isinstance(job, Baseline):  # Our launcher's choice of threads suits our step, and slows `fit`.
+            return process.submit(job.run, settings.workers).result()
+        return process.submit(launch, job, workers, settings).result()
 
 
 def _result(steps: int, step_pairs: int, seconds: float, f1: float) -> dict[str, Any]:

@@ -112,7 +112,9 @@ def _trained(
         epochs=settings.epochs,
         callbacks=[_ShowEpochs(bar)],
     )
-    vectors = model.wv.vectors[[model.wv.key_to_index[word] for word in words]]
+    vectors, rows = model.wv.vectors, [model.wv.key_to_index[word] for word in words]
+    del model  # It holds two more tables of this size.
+    vectors = vectors[rows]
     # On so little text all vectors lean one way, and rare words' are short. Neither means anything.
     vectors -= vectors.mean(0)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9) / _LENGTH

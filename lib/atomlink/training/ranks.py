@@ -62,8 +62,9 @@ def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
         )
     # A program that has already used TensorFlow keeps its own choices, which can no longer change.
     with suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(threads := _threads(ranks, settings))
-        tf.config.threading.set_inter_op_parallelism_threads(min(threads, 2))
+        tf.config.threading.set_intra_op_parallelism_threads(_threads(ranks, settings))
+        # Handing a step's small operations from thread to thread costs more than it gains.
+        tf.config.threading.set_inter_op_parallelism_threads(1)
         if gpus:
             gpu = gpus[ranks.local_rank % len(gpus)]
             tf.config.set_visible_devices(gpu, "GPU")
