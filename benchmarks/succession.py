@@ -5,6 +5,7 @@ The last line printed is JSON.
 
 import json
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,9 @@ from atomlink.config import load_settings
 from atomlink.lake.release import Release
 from atomlink.storage import Location
 from atomlink.training.jobs import TrainJob
-from atomlink.training.launch import launch
+from atomlink.training.stream import Folds, Split
 from harness import Results, find_release, hardware, parser, run_command
-from train_jobs import Ours
+from train_jobs import Ours, in_fresh_process
 
 OLD, NEW = "disease-2021", "disease-2026"
 FIGURES = ("pairs", "precision", "recall", "f1", "average_precision")
@@ -30,39 +31,32 @@ def run(data: Path, lake: Path, name: str, *options: object) -> dict[str, Any]:
     return summary
 
 
-def warm_against_cold(lake: Path, overrides: dict[str, Any]) -> dict[str, Any]:
-    """On the same pairs, with the same schedule. The cold run's F1 is that of its best epoch."""
-    place, settings = (
-        {"lake": lake, "release": NEW, "settings": overrides},
-        load_settings(overrides=overrides),
-    )
-    api.vectors(**place)
-    cold = api.train(out=lake.parent / "cold", **place)
-    start, pairs = Location.of(lake / OLD / "models" / settings.model.name), cold["training_pairs"]
-    job = TrainJob.plan(
-        Release(Location.of(lake / NEW)), settings, Location.of(lake.parent / "unsaved"), start
-    )
-    warm = launch(Ours(job, pairs, cold["validation_f1"], pairs // CHECKS), 1, settings)
-    return {
-        "cold": {"pairs": cold["best_epoch"] * pairs, "validation_f1": cold["validation_f1"]},
-        "warm": warm,
-        "share_of_steps": warm["pairs"] / (cold["best_epoch"] * pairs)
-        if warm["validation_f1"] >= round(cold["validation_f1"], 4)
-        else None,
-    }
+def one_epoch(lake: Path, workers: int, start: Location | None, target_f1: float = 1) -> dict[str, Any]:
+    """On the new release's pairs, from the old model or from nothing, with the same schedule and checks."""
+    api.vectors(lake=lake, release=NEW)
+    settings, release = load_settings(), Release(Location.of(lake / NEW))
+    job = TrainJob.plan(release, settings, Location.of(lake.parent / "unsaved"), start)
+    pairs = len(Split(job.tables.pairs, Folds.of(job.card.train).train, job.card.train.ratio))
+    return in_fresh_process(Ours(job, pairs, target_f1, pairs // CHECKS), workers, settings)
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--model", default="cnn-lstm")
+    arguments.add_argument("--workers", type=int, default=2)
     options = arguments.parse_args()
-    results, overrides = Results(options.work, "releases"), {"model.name": options.model, "train.epochs": 1}
-    lake, chosen = results.work / "line", [f"--set={key}={value}" for key, value in overrides.items()]
-    results.measure(OLD, partial(run, options.data, lake, OLD, *chosen))
+    results, workers = Results(options.work, "releases"), ("--workers", options.workers)
+    lake = results.work / "line"
+    results.measure(OLD, partial(run, options.data, lake, OLD, *workers))
     for label in (NEW, f"{NEW} again"):
-        results.measure(label, partial(run, options.data, lake, NEW, "--previous", OLD, *chosen))
-    results.measure("warm start", partial(warm_against_cold, lake, overrides))
-    print(json.dumps({"hardware": hardware()} | results.values))
+        results.measure(label, partial(run, options.data, lake, NEW, "--previous", OLD, *workers))
+
+    cold = results.measure("cold start", partial(one_epoch, lake, options.workers, None))
+    cold_steps, best_f1 = max(cold["f1_by_step"], key=itemgetter(1))
+    old_model = Location.of(lake / OLD / "models" / load_settings().model.name)
+    warm = results.measure("warm start", partial(one_epoch, lake, options.workers, old_model, best_f1))
+    warm_steps, f1 = warm["f1_by_step"][-1]
+    share = round(warm_steps / cold_steps, 2) if f1 >= best_f1 else None
+    print(json.dumps({"share_of_steps": share, "hardware": hardware()} | results.values))
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ def test_spark_reads_the_tables_as_delta(spark, lake, small_run):
     )
 
 
+def test_no_table_lets_its_versions_expire(lake):
+    for table in ("atoms", "rejects", "pairs", "vectors"):
+        properties = DeltaTable(str(lake / "small" / table)).metadata().configuration
+        assert properties["delta.enableExpiredLogCleanup"] == "false"
+
+
 def test_a_kill_between_a_stages_tables_leaves_the_previous_pair(own_lake, small_release):
     settings, release = {"ingest.sources": "A,B"}, release_in(own_lake)
     arguments = command("ingest", small_release, "--lake", own_lake, settings=settings)

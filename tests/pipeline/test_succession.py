@@ -5,8 +5,10 @@ from operator import itemgetter
 import pytest
 
 from atomlink import api
+from atomlink.config import load_settings
 from atomlink.lake.schemas import ATOMS
 from atomlink.pipeline.fairness import concept_folds
+from atomlink.pipeline.whole import compare
 from atomlink.storage import Location
 from atomlink.training.model_folder import load_model
 from releases import atom, invented_diseases, read_tsv, release_in, rows, write_release, write_tsv
@@ -19,7 +21,7 @@ def line(lake, quick, tmp_path_factory):
     lake, (atoms, links) = shutil.copytree(lake, folder / "lake"), invented_diseases()
     folds = {row["cui"]: row["fold"] for row in rows(lake, "small", "folds")}
     sizes = Counter(row.partition("|")[0] for row in atoms)
-    (tested, *_), (merged, divided, deleted, renamed, *_) = (
+    (tested, *_), (merged, divided, deleted, renamed, suppressed, *_) = (
         [cui for cui in sorted(folds) if folds[cui] == fold and sizes[cui] == 3 and cui[0] == "C"]
         for fold in (0, 3)
     )
@@ -27,6 +29,7 @@ def line(lake, quick, tmp_path_factory):
         row.replace(f"{merged}|", f"{tested}|", 1).replace(f"{renamed}|", "Renamed|", 1) for row in atoms
     ]
     later = [row for row in later if not row.startswith(f"{deleted}|")]
+    later = [row.replace("|N||", "|O||") if row.startswith(f"{suppressed}|") else row for row in later]
     at = next(index for index, row in enumerate(later) if row.startswith(f"{divided}|"))
     later[at] = later[at].replace(divided, "Part", 1)
     later += [
@@ -77,8 +80,8 @@ def test_the_warm_start_begins_where_the_old_model_ended(line):
 def test_the_diff_and_the_insertion_test(line, capfd):
     diff = api.diff("small", "later", lake=line["lake"])
     assert diff == line["results"]["previous"]["diff"]
-    assert diff["atoms"] == {"added": 3, "removed": 3, "moved": 7}
-    assert diff["concepts"] == {"new": 3, "merged": 2, "split": 1, "retired": 1}
+    assert diff["atoms"] == {"added": 3, "removed": 6, "moved": 7}
+    assert diff["concepts"] == {"new": 3, "merged": 2, "split": 1, "retired": 1, "filtered_out": 1}
     assert "C has lost its hierarchy" in capfd.readouterr().err
     test = line["results"]["previous"]["insertion"]
     assert (test["known_codes"], test["new_codes"]) == (1, 2)
@@ -103,6 +106,27 @@ def test_the_same_run_again_writes_nothing_and_a_new_ratio_keeps_the_line(line, 
     assert api.train(lake=lake, release="later", settings=settings)["skipped"]
     assert api.releases(lake=lake)["releases"]["later"]["previous"] == "small"
 
+    shutil.rmtree(lake / "small")
+    with pytest.raises(api.InputError, match="went on from release small, which is gone"):
+        api.run(line["release"], lake=lake, settings=settings)
+
+
+def test_both_models_are_compared_on_the_pairs_of_the_new_one(line, quick, tmp_path):
+    lake = shutil.copytree(line["lake"], tmp_path / "lake")
+    api.pairs(lake=lake, release="later", settings={"pairs.ratio": 1})
+    old, new, model = release_in(lake), release_in(lake, "later"), Location.of(lake / "later/models/cnn-lstm")
+    figures = compare(old, new, model, 1, load_settings(overrides=quick))["evaluate"]
+    assert (figures["pairs"], figures["may_have_seen_test_concepts"]) == (
+        line["results"]["evaluate"]["pairs"],
+        False,
+    )
+
+
+def test_the_same_names_under_new_auis_cannot_inherit(own_lake, quick, tmp_path):
+    atoms = [row.replace("|Y|", "|Y|new-") for row in invented_diseases()[0]]
+    with pytest.raises(api.InputError, match="only 0 of"):
+        api.run(write_release(tmp_path / "other", atoms), previous="small", lake=own_lake, settings=quick)
+
 
 def test_an_experiment_with_folds_by_pair_does_not_make_a_matcher_forget_its_line(line, tmp_path):
     lake = shutil.copytree(line["lake"], tmp_path / "lake")
@@ -120,6 +144,11 @@ def test_verdicts_follow_merges(line, quick, tmp_path):
         terms, reviewed=write_tsv(tmp_path / "r.tsv", ("code", "concept"), ("1", line["merged"])), **options
     )
     assert read_tsv(tmp_path / "out" / "decisions.tsv")[0]["concept"] == line["tested"]
+    rejections = (("1", cui, "reject") for cui in (line["tested"], line["deleted"]))
+    both = write_tsv(
+        tmp_path / "r.tsv", ("code", "concept", "verdict"), ("1", line["merged"], "accept"), *rejections
+    )
+    assert api.insert(terms, reviewed=both, **options)["reviewed"] == 1
     with pytest.raises(api.InputError, match="has been retired"):
         api.insert(
             terms,

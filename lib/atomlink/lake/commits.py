@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.lake.manifest import Manifest
-from atomlink.lake.release import MANIFEST_KEY, Release, Snapshot
+from atomlink.lake.release import MANIFEST_KEY, TABLE_PROPERTIES, Release, Snapshot
 from atomlink.lake.schemas import Table
 
 _ROW_GROUP_ROWS = 250_000  # The trainer's unit of reading and shuffling.
@@ -85,6 +85,7 @@ def _overwrite(release: Release, table: Table, frame: DataFrame | None, metadata
         frame.select(*declared)
         .write.format("delta")
         .mode("overwrite")
+        .options(**TABLE_PROPERTIES)
         .option(MANIFEST_KEY, metadata)
         .option("parquet.block.row.count.limit", _ROW_GROUP_ROWS)
         .save((release.location / table.name).uri)

@@ -41,7 +41,10 @@ def differences(spark: SparkSession, old: Snapshot, new: Snapshot, retired: Snap
 
 
 def _concepts(atoms: DataFrame, retired: DataFrame) -> dict[str, int]:
-    """Where MRCUI is silent on a CUI that has gone, it was merged if its atoms stayed together."""
+    """Where MRCUI is silent on a CUI that has gone, it was merged if its atoms stayed together.
+
+    If none stayed, it was retired; or in a release with an MRCUI, it lives on with atoms that we filter out.
+    """
     earlier = (
         atoms.where(F.col("old").isNotNull())
         .groupBy(F.col("old").alias("cui"))
@@ -54,6 +57,7 @@ def _concepts(atoms: DataFrame, retired: DataFrame) -> dict[str, int]:
     )
     stated = retired.groupBy("cui").agg(F.bool_or(F.col("relation") == "SY").alias("is_merged"))
     is_gone, is_merged = F.col("is_current").isNull(), F.coalesce("is_merged", F.col("heirs") == 1)
+    is_filtered = F.col("is_merged").isNull() & (F.col("heirs") == 0) & F.lit(not retired.isEmpty())
     counts = (
         earlier.join(later, "cui", "full")
         .join(stated, "cui", "left")
@@ -61,7 +65,8 @@ def _concepts(atoms: DataFrame, retired: DataFrame) -> dict[str, int]:
             F.count_if(F.col("heirs").isNull()).alias("new"),
             F.count_if(is_gone & is_merged).alias("merged"),
             F.count_if(F.col("heirs") > 1).alias("split"),
-            F.count_if(is_gone & ~is_merged).alias("retired"),
+            F.count_if(is_gone & ~is_merged & ~is_filtered).alias("retired"),
+            F.count_if(is_gone & is_filtered).alias("filtered_out"),
         )
     )
     return counts.collect()[0].asDict()

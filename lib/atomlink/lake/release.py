@@ -20,6 +20,8 @@ from atomlink.lake.schemas import ATOMS, BY_NAME, FORMAT_VERSION, Table
 from atomlink.storage import Location
 
 MANIFEST_KEY = "userMetadata"
+# Delta would otherwise forget versions after 30 days, and models point to them for years.
+TABLE_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
 # Delta's own upkeep, which adds versions without changing rows.
 _UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBLPROPERTIES")
 
@@ -159,6 +161,7 @@ class Release:
             _delta_uri(self.location / table.name),
             rows,
             mode="overwrite",
+            configuration=TABLE_PROPERTIES,
             storage_options=dict(self.location.options),
             commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: metadata}),
         )

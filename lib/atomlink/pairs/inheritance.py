@@ -13,7 +13,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from atomlink.config import FOLDS
+from atomlink.errors import InputError
 from atomlink.pairs.hashing import hashed_folds
+
+_LEAST_SHARED = 0.1
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ def assign_folds(atoms: DataFrame, earlier: DataFrame | None, test_fold: int, se
     own = atoms.select("aui", "cui").mapInArrow(with_fold, "aui string, cui string, fold tinyint")
     if earlier is None:
         return Assignment(own, pa.table({"cui": pa.array([], pa.string()), "fold": pa.array([], pa.int8())}))
+    _check_shared(atoms, earlier)
     distance = F.pmod(F.col("earlier") - test_fold, F.lit(FOLDS))
     moved = (
         own.join(earlier.select("aui", F.col("fold").alias("earlier")), "aui", "inner")
@@ -44,3 +48,17 @@ def assign_folds(atoms: DataFrame, earlier: DataFrame | None, test_fold: int, se
     # An atom that has gone may come back in a later release.
     gone = earlier.join(atoms, "aui", "left_anti").withColumn("cui", F.lit(None))
     return Assignment(current.unionByName(gone), moved.toDF("cui", "fold").toArrow())
+
+
+def _check_shared(atoms: DataFrame, earlier: DataFrame) -> None:
+    """The same names under new AUIs would be tested as if no model had seen them."""
+    both = atoms.select("aui", F.lit(1).alias("now")).join(earlier.select("aui", "cui"), "aui", "full")
+    now, before, shared = both.agg(
+        F.count("now"), F.count("cui"), F.count_if(F.col("now").isNotNull() & F.col("cui").isNotNull())
+    ).collect()[0]
+    if shared < _LEAST_SHARED * min(now, before):
+        raise InputError(
+            f"--previous: only {shared:,} of {now:,} atoms are in the earlier release, so its folds cannot "
+            "be inherited. Atoms are known by AUI; in a terms table, by source, code and term. "
+            "Without a source column, give both tables the same file name."
+        )

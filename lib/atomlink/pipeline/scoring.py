@@ -21,16 +21,31 @@ from atomlink.training.model_folder import ModelCard, load_model, read_card
 from atomlink.training.tables import Tables
 
 
-def evaluate(model: Location, release: Release, workers: int, settings: Settings, ratio: int = 0) -> Summary:
-    """Figures, curves and examples. If it can, on the table versions that the model was trained on."""
-    card = read_card(model)
-    tables = Tables.trained_on(release, card) or _current_tables(release, card)
-    if may_have_seen(card, card.train.fold, release, tables):
+def evaluate(
+    model: Location,
+    release: Release,
+    workers: int,
+    settings: Settings,
+    ratio: int = 0,
+    beside: Location | None = None,
+) -> Summary:
+    """Figures, curves and examples.
+
+    If it can, on the pairs that go with the model's training, or with that of the model it stands `beside`.
+    """
+    card, lead = read_card(model), read_card(beside or model)
+    tables = Tables.trained_on(release, lead) or Tables.current(release, card.model)
+    if card.model.reads_words and tables.tokenizer != card.tokenizer:
+        raise InputError(
+            f"The model reads {card.tokenizer} tokens, but {release.name} has {tables.tokenizer} ones. "
+            f"Ingest it with --set ingest.tokenizer={card.tokenizer}."
+        )
+    if is_doubtful := may_have_seen(card, card.train.fold, release, tables):
         warn(
             f"The model, or one that it went on from, was trained on other folds than those in "
             f"{release.location}, so it may have seen some of the test concepts."
         )
-    ratio = min(ratio or card.train.ratio or tables.ratio, tables.ratio)
+    ratio = min(ratio or lead.train.ratio or tables.ratio, tables.ratio)
     inputs = {
         "model": card.arrays,
         "pairs": tables.pairs.fingerprint,
@@ -49,6 +64,7 @@ def evaluate(model: Location, release: Release, workers: int, settings: Settings
         "release": release.name,
         "fold": card.train.fold,
         "folds_by": tables.pairs.manifest.recipe.settings["folds_by"],
+        "may_have_seen_test_concepts": is_doubtful,
     }
     return result | {"figures": tested | result["figures"], "atoms_version": tables.atoms.version}
 
@@ -71,16 +87,6 @@ def score(model: Location, file: Location) -> list[tuple[str, str, float]]:
 def scores_of(model: Location, pairs: PairFile) -> Array:
     stored, (terms, left, right) = load_model(model), pairs.numbered()
     return judge_of(stored).of_terms(terms)(left, right) if terms else np.zeros(0)
-
-
-def _current_tables(release: Release, card: ModelCard) -> Tables:
-    tables = Tables.current(release, card.model)
-    if card.model.reads_words and tables.tokenizer != card.tokenizer:
-        raise InputError(
-            f"The model reads {card.tokenizer} tokens, but {release.name} has {tables.tokenizer} ones. "
-            f"Ingest it with --set ingest.tokenizer={card.tokenizer}."
-        )
-    return tables
 
 
 def _read_for(card: ModelCard, file: Location, labelled: bool) -> PairFile:

@@ -24,6 +24,11 @@ def ingest(release: Release, given: Input, settings: Settings) -> Summary:
     def build(recipe: Recipe) -> Manifest:
         from atomlink.ingest.stage import ingest
 
+        if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
+            warn(
+                f"Release {release.name} came from other files, and will be replaced. "
+                "To keep it, stop now and give --release."
+            )
         opened = given.unpacked(release.location) if isinstance(given, Archives) else nullcontext(given)
         with opened as files, spark("ingest", settings) as session:
             return ingest(session, release, files, settings.ingest, recipe)

@@ -21,8 +21,7 @@ def run(
     # What can be refused should not wait for the Spark stages to show.
     check_workers(workers, settings)
     stages.vectors_file(settings)
-    if previous is None and (recorded := Heritage.recorded(release)) and recorded.release != release:
-        previous = recorded.release if settings.pairs.folds_by == "concept" else None
+    previous = previous or _predecessor(release, settings)
     heritage, start = _inherit(previous, release, settings) if previous else (None, None)
     steps = [
         lambda: stages.ingest(release, given, settings),
@@ -41,7 +40,7 @@ def run(
     model = models.home_of(release, settings.model.name)
     results["evaluate"] = scoring.evaluate(model, release, workers, settings)["figures"]
     if previous:
-        results["previous"] = compare(previous, release, start, workers, settings)
+        results["previous"] = compare(previous, release, model, workers, settings)
     if is_first_rank():
         results["report"] = reporting.report(release, model, None, workers, settings, results.get("previous"))
     return results
@@ -51,21 +50,43 @@ def train(
     release: Release, out: Location | None, workers: int, settings: Settings, start: Location | None
 ) -> Summary:
     """A release's own model goes on from its predecessor's, as it does under `run`."""
-    heritage = None if out or start or settings.pairs.folds_by != "concept" else Heritage.recorded(release)
-    if heritage and heritage.release != release and settings.model.name != "matcher":
-        start = _inherit(heritage.release, release, settings)[1]
+    if not (out or start or settings.model.name == "matcher") and (
+        previous := _predecessor(release, settings)
+    ):
+        start = _inherit(previous, release, settings)[1]
     return models.train(release, out, workers, settings, start)
 
 
-def compare(
-    old: Release, new: Release, old_model: Location | None, workers: int, settings: Settings
-) -> Summary:
-    ratio = settings.train.ratio or new.snapshot(PAIRS).manifest.recipe.settings["ratio"]
+def compare(old: Release, new: Release, model: Location | None, workers: int, settings: Settings) -> Summary:
+    """The old release's model of the same kind is tested on the very pairs that `model` is."""
+    figures = None
+    if model:
+        card = read_card(model)
+        earlier = find_card(home := models.home_of(old, card.model.name))
+        if earlier and earlier.train.fold == card.train.fold:
+            figures = scoring.evaluate(home, new, workers, settings, beside=model)["figures"]
+    matcher = models.matcher_of(old, workers, settings)
     return {
         "diff": succession.diff(old, new, settings),
-        "evaluate": old_model and scoring.evaluate(old_model, new, workers, settings, ratio)["figures"],
-        "insertion": succession.insertion_test(old, new, models.matcher_of(old, workers, settings), settings),
+        "evaluate": figures,
+        "insertion": succession.insertion_test(old, new, matcher, settings),
     }
+
+
+def _predecessor(release: Release, settings: Settings) -> Release | None:
+    """The one that the release remembers. If that is gone, a model that started there must be kept."""
+    recorded = Heritage.recorded(release) if settings.pairs.folds_by == "concept" else None
+    if recorded is None:
+        return None
+    if recorded.release != release:
+        return recorded.release
+    card = find_card(home := models.home_of(release, settings.model.name))
+    if card and card.started_from:
+        raise InputError(
+            f"{home} went on from release {recorded.record()['release']}, which is gone. It can still be "
+            "used, but not trained again. To train one from nothing, move that folder away."
+        )
+    return None
 
 
 def _inherit(
@@ -93,6 +114,10 @@ def _inherit(
         )
     pinned = card.tables.get(PAIRS.name) if card else None
     pairs = previous.find(PAIRS, pinned.version if pinned else None)
+    if pinned and not pairs:
+        raise InputError(
+            f"--previous: the pairs that {home} was trained on are gone, and its folds with them."
+        )
     return Heritage.of(previous, pairs, settings.train.fold) if pairs else None, home if card else None
 
 
@@ -105,8 +130,5 @@ def report(
         model = next(filter(find_card, folders), None)
     heritage, compared = Heritage.recorded(release), None
     if heritage and heritage.release != release:
-        old = models.home_of(heritage.release, read_card(model).model.name) if model else None
-        compared = compare(
-            heritage.release, release, old if old and find_card(old) else None, workers, settings
-        )
+        compared = compare(heritage.release, release, model, workers, settings)
     return reporting.report(release, model, out, workers, settings, compared)

@@ -20,8 +20,10 @@ def describe_run(results: _Summary) -> str:
                 [name, *(number(own[key]) for key in ("precision", "recall", "f1", "average_precision"))]
                 for name, own in models.items()
             ]
+            is_doubtful = any(own["may_have_seen_test_concepts"] for own in models.values())
+            who = "a model may have" if is_doubtful else "neither model has"
             parts.append(
-                "On the same pairs, which neither model has trained on:\n"
+                f"On the same pairs, which {who} trained on:\n"
                 + table(["Model of", "Precision", "Recall", "F1", "AP"], rows)
             )
     if "report" in results:

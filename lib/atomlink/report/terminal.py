@@ -28,11 +28,12 @@ def describe_evaluation(figures: _Summary) -> str:
     if "file" in figures:
         tested = figures["file"]
     else:
-        novelty = (
-            "concepts held out"
-            if figures["folds_by"] == "concept"
-            else "pairs held out, concepts seen in training"
-        )
+        if figures["folds_by"] == "pair":
+            novelty = "pairs held out, concepts seen in training"
+        else:
+            novelty = (
+                "concepts perhaps seen" if figures["may_have_seen_test_concepts"] else "concepts held out"
+            )
         tested = f"{figures['release']}, fold {figures['fold']} ({novelty})"
     scorers = {figures["model"]: figures} | figures["baselines"]
     by_scorer = [[name, *(number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
