@@ -3,9 +3,10 @@ import pyarrow as pa
 import pytest
 from sklearn import metrics
 
-from atomlink.evaluation.baselines import THRESHOLDS, Baselines, LabelledPairs
+from atomlink.evaluation.baselines import THRESHOLDS, Baselines, LabelledPairs, cosines
 from atomlink.evaluation.metrics import Tally
 from atomlink.evaluation.slices import Origins, slices
+from atomlink.evaluation.synonym_tfidf import weighted_words
 
 RNG = np.random.default_rng(0)
 LABELS = RNG.integers(2, size=500)
@@ -40,6 +41,15 @@ def test_no_threshold_beats_the_best():
 def test_without_positives_there_is_no_average_precision():
     found = Tally.of(np.array([0.2]), np.array([0])).metrics(0.5)
     assert (found["average_precision"], found["f1"], found["specificity"]) == (None, 0, 1)
+
+
+def test_the_context_baseline_weighs_each_word_of_a_source_concept_once():
+    tokens = pa.array([["lung", "cancer"], ["lung"], ["lung", "cyst"], ["skin", "cancer"], [], ["cancer"]])
+    words = weighted_words(tokens, np.array([0, 0, 1, 2, 3, 4]))
+    lung, cancer, once = (1 + np.log(6 / (1 + holders)) for holders in (2, 3, 1))
+    by_lung = lung**2 / np.hypot(lung, cancer) / np.hypot(lung, once)
+    by_cancer = cancer**2 / np.hypot(lung, cancer) / np.hypot(cancer, once)
+    assert cosines(words, np.zeros(4, int), np.arange(4)) == pytest.approx([1, by_lung, by_cancer, 0])
 
 
 def test_baselines_and_slices_by_hand():

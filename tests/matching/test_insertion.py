@@ -159,6 +159,8 @@ def test_the_matcher_is_evaluated_on_unseen_concepts(matcher_lake, quick, capfd)
     assert figures["average_precision"] > 0.2 + max(
         own["average_precision"] for own in figures["baselines"].values()
     )
+    rival = figures["slices"]["same_source_concept"]["context_baselines"]["tuned_synonym_tfidf"]
+    assert rival["tp"] > 0 == rival["fn"]
     assert "may have seen" not in capfd.readouterr().err
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from atomlink.arrays import Array
@@ -50,18 +51,15 @@ class Baselines:
         left, right = places.reshape(2, -1)
         names = self._names.take(atoms)
         spelling = np.asarray(pc.utf8_lower(names).dictionary_encode().indices)
-        vectors = self._tfidf.transform(names.to_pylist())
-        cosines = [
-            vectors[left[at : at + _PAIRS_AT_ONCE]]
-            .multiply(vectors[right[at : at + _PAIRS_AT_ONCE]])
-            .sum(1)
-            .A1
-            for at in range(0, len(left), _PAIRS_AT_ONCE)
-        ]
         return {
             "always_yes": np.ones(len(left)),
             "equal_strings": spelling[left] == spelling[right],
             "low_jaccard": 1 - pairs.jaccard,
             "tuned_jaccard": pairs.jaccard,
-            "tuned_char_tfidf": np.concatenate(cosines),
+            "tuned_char_tfidf": cosines(self._tfidf.transform(names.to_pylist()), left, right),
         }
+
+
+def cosines(unit_vectors: sparse.csr_matrix, left: Array, right: Array) -> Array:
+    parts = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(left), _PAIRS_AT_ONCE))
+    return np.concatenate([unit_vectors[left[p]].multiply(unit_vectors[right[p]]).sum(1).A1 for p in parts])

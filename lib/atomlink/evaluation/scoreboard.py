@@ -10,6 +10,7 @@ from atomlink.arrays import Array
 from atomlink.evaluation.baselines import THRESHOLDS
 from atomlink.evaluation.metrics import Tally, rates
 from atomlink.evaluation.slices import ALL
+from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
 
 MODEL = "model"
 
@@ -34,7 +35,7 @@ class Scoreboard:
     def baseline_thresholds(self) -> dict[str, float]:
         return {
             name: self.tallies[ALL, name].best_threshold() if fixed is None else fixed
-            for name, fixed in THRESHOLDS.items()
+            for name, fixed in (THRESHOLDS | {SYNONYM_TFIDF: None}).items()
         }
 
 
@@ -51,11 +52,13 @@ def figures(parts: Sequence[tuple[Scoreboard, Mapping[str, float]]]) -> dict[str
             "threshold": sum(cuts[scorer] for _, cuts in parts) / len(parts),
         }
 
+    with_context = [SYNONYM_TFIDF] if whole.tallies[ALL, SYNONYM_TFIDF].counts.any() else []
     by_slice = {
         name: {
             "pairs": pairs,
             **of(name, MODEL),
             "baselines": {scorer: of(name, scorer) for scorer in THRESHOLDS},
+            "context_baselines": {scorer: of(name, scorer) for scorer in with_context},
         }
         for name, scorer in list(whole.tallies)
         if scorer == MODEL and (pairs := int(whole.tallies[name, MODEL].counts.sum()))

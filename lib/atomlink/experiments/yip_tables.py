@@ -84,7 +84,7 @@ def _combined(folds: Sequence[Summary]) -> Summary:
             "mean": statistics.mean(values) if values else None,
             "sd": statistics.stdev(values) if values[1:] else None,
         }
-    for part in ("baselines", "slices"):
+    for part in ("baselines", "context_baselines", "slices"):
         if part in folds[0]:
             names = dict.fromkeys(name for fold in folds for name in fold[part])
             combined[part] = {
@@ -119,8 +119,9 @@ def _beside_baselines(rows: Sequence[Summary]) -> str:
     fullest = max(rows, key=lambda row: len(row["folds"]))
     body = [[f"Experiment {row['experiment']}", *cells(parts_of(row))] for row in rows]
     body += [
-        [name, *cells([part and part["baselines"][name] for part in parts_of(fullest)])]
-        for name in fullest["baselines"]
+        [name, *cells([part and part[kind][name] for part in parts_of(fullest)])]
+        for kind in ("baselines", "context_baselines")
+        for name in fullest.get(kind, ())
     ]
     return markdown(["F1 / average precision", "All pairs", *_SLICES], body)
 

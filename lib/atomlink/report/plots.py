@@ -16,7 +16,9 @@ _STYLE = {
     "svg.hashsalt": "atomlink",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=["#0b62a4", "#d9822b", "#5a9a55", "#9467bd", "#8a8a8a", "#c44e52"]),
+    "axes.prop_cycle": cycler(
+        color=["#0b62a4", "#d9822b", "#5a9a55", "#9467bd", "#8a8a8a", "#c44e52", "#17a2a2"]
+    ),
     "font.size": 9,
     "legend.frameon": False,
 }
@@ -31,9 +33,12 @@ def jaccard_histogram(tenths: Mapping[str, Sequence[int]]) -> str:
 
 
 def learning_curves(history: Sequence[Mapping[str, Any]]) -> str:
+    # Rows within an epoch hold the recent loss, which would zigzag against the epochs' means.
+    epochs = [row for row in history if row["epoch"] % 1 == 0]
+
     def draw(axes: Axes) -> None:
         for key in ("loss", "validation_f1", "validation_average_precision"):
-            if points := [(row["epoch"], row[key]) for row in history if key in row]:
+            if points := [(row["epoch"], row[key]) for row in epochs if key in row]:
                 axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=key.replace("_", " "))
         axes.set(xlim=(0, None), ylim=(0, None))
 

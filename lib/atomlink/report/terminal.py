@@ -35,7 +35,7 @@ def describe_evaluation(figures: _Summary) -> str:
                 "concepts perhaps seen" if figures["may_have_seen_test_concepts"] else "concepts held out"
             )
         tested = f"{figures['release']}, fold {figures['fold']} ({novelty})"
-    scorers = {figures["model"]: figures} | figures["baselines"]
+    scorers = {figures["model"]: figures} | figures["baselines"] | figures["context_baselines"]
     by_scorer = [[name, *(number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
     confusion = counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
     by_slice = [_slice_row(name, metrics) for name, metrics in figures["slices"].items()]
@@ -163,7 +163,9 @@ def _beside_yip(summary: _Summary, *keys: str) -> list[str]:
 
 
 def _slice_row(name: str, metrics: _Summary) -> list[str]:
-    scores = [rival["average_precision"] for rival in metrics["baselines"].values()]
+    scores = [
+        rival["average_precision"] for rival in (metrics["baselines"] | metrics["context_baselines"]).values()
+    ]
     best = None if None in scores else max(scores)
     return [
         name,

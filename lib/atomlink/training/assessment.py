@@ -11,10 +11,11 @@ from atomlink.arrays import Array
 from atomlink.config import WorkerSettings
 from atomlink.console import progress
 from atomlink.errors import InputError
-from atomlink.evaluation.baselines import Baselines, LabelledPairs
+from atomlink.evaluation.baselines import Baselines, LabelledPairs, cosines
 from atomlink.evaluation.examples import Examples
 from atomlink.evaluation.scoreboard import MODEL, Scoreboard, curves, figures
 from atomlink.evaluation.slices import ALL, Origins, slices
+from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
 from atomlink.formats.pair_files import PairFile
 from atomlink.storage import Location
 from atomlink.text import TOKENIZERS, jaccard
@@ -53,15 +54,21 @@ class LakeTest:
         cache = NodeCache.of(workers)
         names, origins = cache.names(self.tables.atoms)
         baselines, score = Baselines(names), self.judge(model).of_atoms(self.tables, cache)
+        synonym_words = cache.synonym_words(self.tables.atoms, origins)
+
+        def rivals(chunk: LabelledPairs) -> dict[str, Array]:
+            left, right = origins.source_concept[np.stack([chunk.left, chunk.right])]
+            return baselines.scores(chunk) | {SYNONYM_TFIDF: cosines(synonym_words, left, right)}
+
         with progress("evaluate", ranks.rank == 0) as bar:
             tuned = Scoreboard()
             for chunk in tuning.share(ranks.rank, ranks.size, _TUNING_PAIRS):
-                tuned.add(baselines.scores(chunk), chunk.label, {ALL: np.ones(len(chunk.label), bool)})
+                tuned.add(rivals(chunk), chunk.label, {ALL: np.ones(len(chunk.label), bool)})
                 beat()
             thresholds = Scoreboard.merged(ranks.gather(tuned)).baseline_thresholds()
             board, examples, done = Scoreboard(), Examples(model.card.threshold), 0
             for chunk in test.share(ranks.rank, ranks.size):
-                examples.add(chunk, _judge(board, chunk, score, baselines, origins))
+                examples.add(chunk, _judge(board, chunk, score, rivals(chunk), origins))
                 done += len(chunk.label)
                 bar.update(done * ranks.size, len(test))
             board = Scoreboard.merged(ranks.gather(board))
@@ -93,16 +100,17 @@ class FileTest:
             if len(rows := half[ranks.rank :: ranks.size]):
                 left, right = lefts[rows], rights[rows]
                 overlap = np.array([jaccard(tokens[a], tokens[b]) for a, b in zip(left, right, strict=True)])
-                _judge(board, LabelledPairs(left, right, labels[rows], overlap), score, baselines, None)
+                chunk = LabelledPairs(left, right, labels[rows], overlap)
+                _judge(board, chunk, score, baselines.scores(chunk), None)
             halves.append(Scoreboard.merged(ranks.gather(board)))
         thresholds = [half.baseline_thresholds() | {MODEL: model.card.threshold} for half in reversed(halves)]
         return figures(list(zip(halves, thresholds, strict=True)))
 
 
 def _judge(
-    board: Scoreboard, pairs: LabelledPairs, score: Score, baselines: Baselines, origins: Origins | None
+    board: Scoreboard, pairs: LabelledPairs, score: Score, rivals: dict[str, Array], origins: Origins | None
 ) -> Array:
     """Add the pairs to the board, and return the model's scores."""
-    scores = {MODEL: score(pairs.left, pairs.right)} | baselines.scores(pairs)
+    scores = {MODEL: score(pairs.left, pairs.right)} | rivals
     board.add(scores, pairs.label, slices(pairs, scores["equal_strings"], origins))
     return scores[MODEL]

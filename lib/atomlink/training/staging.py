@@ -11,10 +11,12 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from atomlink.arrays import Array, Ragged
 from atomlink.config import ModelSettings, WorkerSettings
 from atomlink.evaluation.slices import Origins
+from atomlink.evaluation.synonym_tfidf import weighted_words
 from atomlink.features.bags import context_bags
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
@@ -25,6 +27,7 @@ from atomlink.text import name_bytes
 from atomlink.training.watchdog import beat
 
 _LAYOUT_VERSION = 1
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,11 @@ class NodeCache:
         folder = self.staged(atoms, [], lambda draft: _write_names(draft, atoms))
         table = pa.ipc.open_file(pa.memory_map(str(folder / "names.arrow"))).get_batch(0)
         return table["text"], Origins(np.asarray(table["source"]), np.asarray(table["source_concept"]))
+
+    def synonym_words(self, atoms: Snapshot, origins: Origins) -> sparse.csr_matrix:
+        folder = self.staged(atoms, ["synonyms"], lambda draft: _write_synonym_words(draft, atoms, origins))
+        parts = tuple(_map(folder / f"{part}.npy") for part in _SPARSE_PARTS)
+        return sparse.csr_matrix(parts, tuple(np.load(folder / "shape.npy")))
 
     def staged(self, snapshot: Snapshot, options: list[str], write: Callable[[Path], None]) -> Path:
         """The first rank to arrive writes the folder, and the others wait for it."""
@@ -154,6 +162,14 @@ def _write_names(folder: Path, atoms: Snapshot) -> None:
     batch = pa.record_batch(columns)
     with pa.ipc.new_file(folder / "names.arrow", batch.schema) as writer:
         writer.write(batch)
+
+
+def _write_synonym_words(folder: Path, atoms: Snapshot, origins: Origins) -> None:
+    table = atoms.read(["atom_id", "tokens"])
+    beat()
+    words = weighted_words(table["tokens"].combine_chunks(), origins.source_concept[table["atom_id"]])
+    for part in (*_SPARSE_PARTS, "shape"):
+        np.save(folder / part, getattr(words, part))
 
 
 def _map(path: Path) -> Array:
