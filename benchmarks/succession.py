@@ -5,7 +5,6 @@ The last line printed is JSON.
 
 import json
 from functools import partial
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -51,12 +50,16 @@ def main() -> None:
         results.measure(label, partial(run, options.data, lake, NEW, "--previous", OLD, *workers))
 
     cold = results.measure("cold start", partial(one_epoch, lake, options.workers, None))
-    cold_steps, best_f1 = max(cold["f1_by_step"], key=itemgetter(1))
+    steps, final_f1 = cold["f1_by_step"][-1]
     old_model = Location.of(lake / OLD / "models" / load_settings().model.name)
-    warm = results.measure("warm start", partial(one_epoch, lake, options.workers, old_model, best_f1))
-    warm_steps, f1 = warm["f1_by_step"][-1]
-    share = round(warm_steps / cold_steps, 2) if f1 >= best_f1 else None
-    print(json.dumps({"share_of_steps": share, "hardware": hardware()} | results.values))
+    warm = results.measure("warm start", partial(one_epoch, lake, options.workers, old_model, final_f1))
+    # The cold run may pass its own final F1 early, and then its length would flatter the warm one.
+    reached = {
+        name: next((step for step, f1 in own["f1_by_step"] if f1 >= final_f1), None)
+        for name, own in (("cold", cold), ("warm", warm))
+    }
+    summary = {"steps": steps, "steps_to_the_final_f1": reached, "hardware": hardware()}
+    print(json.dumps(summary | results.values))
 
 
 if __name__ == "__main__":

@@ -96,6 +96,7 @@ class Benchmark:
             | {
                 "model.name": model,
                 "model.context": CONTEXT,
+                "model.word_sum": False,
                 "workers.cache_dir": self._results.work / "cache",
             }
         )

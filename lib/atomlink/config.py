@@ -92,6 +92,7 @@ class VectorSettings(_Section):
 class ModelSettings(_Section):
     name: ModelName = "cnn-lstm"
     context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms"]
+    word_sum: bool = True
     positions: bool = True
     inter_attention: bool = False
     penalized_tanh: bool = False
@@ -115,11 +116,12 @@ class ModelSettings(_Section):
             raise InputError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads}).")
         of_bytes = {"positions", "inter_attention", "penalized_tanh", "max_bytes"}
         used = {
-            "cnn-lstm": {"context"},
+            "cnn-lstm": {"context", "word_sum"},
             "bigru": of_bytes,
             "r-transformer": of_bytes | {"layers", "width", "heads"},
         }.get(self.name, set())
-        return ModelSettings.model_validate({"context": []} | self.model_dump(include=used | {"name"}))
+        unused = {"context": [], "word_sum": False}
+        return ModelSettings.model_validate(unused | self.model_dump(include=used | {"name"}))
 
     @property
     def bag(self) -> list[ContextKind]:

@@ -48,7 +48,7 @@ def stock(encoder, atom):
 @pytest.mark.parametrize("name", ["lstm", "cnn-lstm"])
 def test_encodings_and_gradients_equal_stock_keras(name, padded):
     keras.utils.set_random_seed(0)
-    encoder = build_encoder(ModelSettings(name=name, context=CONTEXT), 8, padded=padded)
+    encoder = build_encoder(ModelSettings(name=name, context=CONTEXT, word_sum=False), 8, padded=padded)
     weights, direction = [w.value for w in encoder.trainable_weights], RNG.normal(size=(len(ATOMS), 50))
 
     def differentiate(encode):
@@ -71,7 +71,9 @@ def test_encodings_and_gradients_equal_stock_keras(name, padded):
 def test_weights_have_the_shapes_of_table_7_and_stable_names():
     shapes = {
         name: weight.shape
-        for name, weight in build_encoder(ModelSettings(context=CONTEXT), 200).export().items()
+        for name, weight in build_encoder(ModelSettings(context=CONTEXT, word_sum=False), 200)
+        .export()
+        .items()
     }
     expected = {"convolution.kernel": (5, 200, 100), "convolution.bias": (100,)}
     expected |= {
@@ -86,6 +88,24 @@ def test_weights_have_the_shapes_of_table_7_and_stable_names():
     for inputs, units in ((150, 128), (128, 50)):
         expected |= {f"dense_{units}.kernel": (inputs, units), f"dense_{units}.bias": (units,)}
     assert shapes == expected
+
+
+@pytest.mark.parametrize(("context", "summed"), [(CONTEXT, "bag"), ([], "name")])
+def test_the_word_sum_adds_its_distance_to_yips(context, summed):
+    ours, yips = (build_encoder(ModelSettings(context=context, word_sum=on), 8) for on in (True, False))
+    gate = RNG.normal(size=(8, 1))
+    ours.load(yips.export() | {"word_sum.gate": gate, "word_sum.bias": [0.5], "word_sum.length": [0.1]})
+
+    def distances(encoder):
+        return -np.log(encoder.compare(*tf.split(encoder.encode(batch_for(encoder, ATOMS), False), 2)))
+
+    def direction(atom):
+        vectors = VECTORS[WORDS[summed][atom]]
+        total = (vectors * np.logaddexp(0, vectors @ gate + 0.5)).sum(0)
+        return total / (np.linalg.norm(total) or 1)
+
+    left, right = np.split(np.array([direction(atom) for atom in ATOMS]), 2)
+    np.testing.assert_allclose(distances(ours) - distances(yips), ((left - right) ** 2).sum(1), atol=1e-4)
 
 
 def test_the_compiled_tanh_is_numpys():

@@ -56,7 +56,8 @@ def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Sett
     planned: dict[str, tuple[str, Settings]] = {}
     for experiment, ratio, fold in product(grid.experiments, grid.ratios, grid.folds):
         model, context = EXPERIMENTS[experiment]
-        own = settings.changed("model", name=model, context=context).changed("train", ratio=ratio, fold=fold)
+        as_published = settings.changed("model", name=model, context=context, word_sum=False)
+        own = as_published.changed("train", ratio=ratio, fold=fold)
         planned[f"experiment-{experiment}-ratio-{ratio}-fold-{fold}"] = experiment, own
 
     def cell(name: str, is_mine: bool) -> Summary | None:

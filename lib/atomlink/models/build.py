@@ -20,7 +20,7 @@ def build_encoder(
         if model.name == "lstm":
             return SiameseLSTM(dimensions, padded)
         if model.name == "cnn-lstm":
-            return SiameseCNNLSTM(model.parts, dimensions, padded)
+            return SiameseCNNLSTM(model.parts, dimensions, padded, model.word_sum)
         return ByteModel(model, dimensions, padded) if model.reads_bytes else SubwordEncoder(dimensions)
     finally:
         keras.config.set_dtype_policy(policy)

@@ -129,6 +129,28 @@ class PackedBiGRU(keras.layers.Layer):
         return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
 
 
+class WordSum(keras.layers.Layer):
+    """The direction of a weighted sum of word vectors, at a learned length.
+
+    Rare words that two atoms share survive in it, where an LSTM's few units forget them.
+    """
+
+    # Adam moves every weight at about one pace, and the length has far to go.
+    _LENGTH_GAIN = 10
+
+    def __init__(self, inputs: int, name: str) -> None:
+        super().__init__(name=name, dtype="float32")
+        self.gate = self.add_weight((inputs, 1), "zeros", name="gate")
+        self.bias = self.add_weight((1,), "zeros", name="bias")
+        self.length = self.add_weight((1,), keras.initializers.Constant(0.2), name="length")
+        self.built = True
+
+    def summarize(self, packed: Packed, layout: Layout) -> tf.Tensor:
+        weighted = packed.vectors * tf.nn.softplus(packed.vectors @ self.gate.value + self.bias.value)
+        direction = tf.math.l2_normalize(layout.mean(tf.gather(weighted, layout.words)), axis=1)
+        return direction * (self._LENGTH_GAIN * self.length.value)
+
+
 class WordConvolution(keras.layers.Layer):
     """A zero-padded 1-D convolution that multiplies each distinct word by the filters only once."""
 

@@ -1,7 +1,7 @@
 """Yip's two Siamese models (section 2.4 and Table 7).
 
-Both sides of a pair go through one encoder, and the score is exp(-Manhattan distance). Word vectors
-are an input, not a weight: the table stays in host memory, where ranks can share it.
+Both sides of a pair go through one encoder, and the score is exp(-Manhattan distance). The word sum is
+our addition. It follows Yip's encoding in one vector, and adds its squared Euclidean distance.
 """
 
 import keras
@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from atomlink.models.encoder import Encoder
 from atomlink.models.inputs import Batch
-from atomlink.models.layers import Layout, PackedLSTM, WordConvolution
+from atomlink.models.layers import Layout, PackedLSTM, WordConvolution, WordSum
 
 _LSTM_UNITS = 50
 _FILTERS, _WINDOW = 100, 5
@@ -17,11 +17,14 @@ _DENSE_UNITS = 128, 50
 
 
 class _Manhattan(Encoder):
+    def _distance(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(tf.abs(left - right), axis=1)
+
     def compare(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
-        return tf.exp(-tf.reduce_sum(tf.abs(left - right), axis=1))
+        return tf.exp(-self._distance(left, right))
 
     def cross_entropy(self, left: tf.Tensor, right: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        distance = tf.reduce_sum(tf.abs(left - right), axis=1)
+        distance = self._distance(left, right)
         # The offset bounds the loss of homonyms, at distance 0.
         return labels * distance - (1 - labels) * tf.math.log(-tf.math.expm1(-distance - 1e-2))
 
@@ -39,7 +42,7 @@ class SiameseLSTM(_Manhattan):
 
 
 class SiameseCNNLSTM(_Manhattan):
-    def __init__(self, parts: tuple[str, ...], dimensions: int, padded: bool) -> None:
+    def __init__(self, parts: tuple[str, ...], dimensions: int, padded: bool, word_sum: bool) -> None:
         super().__init__(parts, dimensions)
         self.lstms = {
             part: PackedLSTM(_FILTERS if part == "bag" else dimensions, _LSTM_UNITS, padded, f"{part}_lstm")
@@ -54,11 +57,12 @@ class SiameseCNNLSTM(_Manhattan):
         ]
         for layer, inputs in zip(self.dense, (_LSTM_UNITS * len(parts), _DENSE_UNITS[0]), strict=True):
             layer.build((None, inputs))
+        self.word_sum = WordSum(dimensions, "word_sum") if word_sum else None
 
     def encode(self, batch: Batch, training: bool) -> tf.Tensor:
-        summaries = []
-        for part in self.parts:
-            packed, layout = batch[part], Layout(batch[part])
+        summaries, layouts = [], {part: Layout(batch[part]) for part in self.parts}
+        for part, layout in layouts.items():
+            packed = batch[part]
             if part == "bag":
                 convolved = self.normalization(self.convolution.convolve(packed, layout), training=training)
                 states = self.lstms[part].states(tf.nn.relu(convolved), layout)
@@ -68,4 +72,12 @@ class SiameseCNNLSTM(_Manhattan):
         encoded = tf.concat(summaries, axis=1)
         for layer in self.dense:
             encoded = layer(encoded)
-        return tf.cast(encoded, tf.float32)
+        encoded = tf.cast(encoded, tf.float32)
+        if self.word_sum is None:
+            return encoded
+        summed = "bag" if "bag" in self.parts else "name"
+        return tf.concat([encoded, self.word_sum.summarize(batch[summed], layouts[summed])], axis=1)
+
+    def _distance(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        of_dense, of_sum = tf.split(left - right, [_DENSE_UNITS[-1], -1], axis=1)
+        return tf.reduce_sum(tf.abs(of_dense), axis=1) + tf.reduce_sum(tf.square(of_sum), axis=1)

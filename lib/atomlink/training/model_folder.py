@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from atomlink.arrays import Array
 from atomlink.config import ModelSettings, Settings, TrainSettings
@@ -46,6 +46,11 @@ class ModelCard(BaseModel, frozen=True):
     threshold: float = 0.5
     summary: dict[str, Any] = {}
     arrays: str = Field(default="", pattern=r"^[\w.-]*$")
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _without_a_word_sum_unless_stated(cls, model: object) -> object:
+        return {"word_sum": False} | model if isinstance(model, dict) else model
 
     @classmethod
     def plan(
