@@ -110,6 +110,11 @@ class ModelSettings(_Section):
     def reads_bytes(self) -> bool:
         return self.name in ("bigru", "r-transformer")
 
+    @property
+    def usual_learning_rate(self) -> float:
+        """Beside a word sum, faster LSTMs learn the training concepts by heart, and drown it."""
+        return 0.0003 if self.name == "cnn-lstm" and self.word_sum else 0.003
+
     def essentials(self) -> "ModelSettings":
         """Without the settings that this model ignores, so that they cannot make it look out of date."""
         if self.name == "r-transformer" and self.width % self.heads:
@@ -139,7 +144,7 @@ class ModelSettings(_Section):
 class TrainSettings(_Section):
     epochs: Count = 3
     batch_size: Count = 512
-    learning_rate: Annotated[float, Field(gt=0)] = 0.003
+    learning_rate: Annotated[float, Field(ge=0)] = 0
     schedule: Literal["constant", "warmup_decay"] = "warmup_decay"
     loss: Literal["mse", "cross_entropy"] = "cross_entropy"
     update_vectors: bool = True

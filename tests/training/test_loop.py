@@ -6,9 +6,10 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from atomlink import api
+from atomlink.config import load_settings
 from atomlink.storage import Location
 from atomlink.training.launch import launch
-from atomlink.training.model_folder import load_model
+from atomlink.training.model_folder import ModelCard, load_model
 from rank_jobs import Accident, FinalStates, plan
 from releases import rows
 
@@ -27,6 +28,19 @@ def test_the_model_learns_synonyms_that_no_baseline_can(lake, lstm, tmp_path):
     figures = api.evaluate(tmp_path, lake=lake, settings=lstm)
     best = max(baseline["average_precision"] for baseline in figures["baselines"].values())
     assert figures["average_precision"] > best + 0.2
+
+
+@pytest.mark.parametrize(
+    ("chosen", "rate"),
+    [
+        ({}, 0.0003),
+        ({"model.word_sum": False}, 0.003),
+        ({"model.name": "lstm"}, 0.003),
+        ({"train.learning_rate": 0.5}, 0.5),
+    ],
+)
+def test_the_learning_rate_suits_the_model_unless_it_is_chosen(chosen, rate):
+    assert ModelCard.plan(load_settings(overrides=chosen), {}, None).train.learning_rate == rate
 
 
 def test_early_stopping_keeps_the_best_epoch(lake, lstm, tmp_path):

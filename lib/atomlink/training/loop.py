@@ -166,7 +166,8 @@ class Run:
 
     def _failure(self, problem: str) -> AtomlinkError:
         return AtomlinkError(
-            f"{problem} at step {self._position.steps + 1:,}. Lower train.learning_rate. "
+            f"{problem} at step {self._position.steps + 1:,}. Lower train.learning_rate "
+            f"(now {self._settings.learning_rate}). "
             f"Any checkpoint in {self._checkpoints.folder} is from before that."
         )
 

@@ -64,7 +64,10 @@ class ModelCard(BaseModel, frozen=True):
                 "change its shape. Leave out --model and the model.* settings."
             )
         train = settings.train.model_copy(
-            update={"update_vectors": settings.train.update_vectors and not model.reads_bytes}
+            update={
+                "update_vectors": settings.train.update_vectors and not model.reads_bytes,
+                "learning_rate": settings.train.learning_rate or model.usual_learning_rate,
+            }
         )
         fields: dict[str, Any] = {
             "model": model,
