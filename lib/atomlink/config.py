@@ -144,7 +144,7 @@ class ModelSettings(_Section):
 class TrainSettings(_Section):
     epochs: Count = 3
     batch_size: Count = 512
-    learning_rate: Annotated[float, Field(ge=0)] = 0
+    learning_rate: Annotated[float, Field(ge=0)] = 0.0
     schedule: Literal["constant", "warmup_decay"] = "warmup_decay"
     loss: Literal["mse", "cross_entropy"] = "cross_entropy"
     update_vectors: bool = True

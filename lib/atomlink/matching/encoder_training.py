@@ -69,7 +69,8 @@ class Classroom:
         start = (
             self.earlier.subwords if self.earlier else SubwordTable.empty(self.settings.matcher.dimensions)
         )
-        settings = self.settings.changed("train", validation=False, update_vectors=True, loss="cross_entropy")
+        fixed = {"validation": False, "update_vectors": True, "loss": "cross_entropy"}
+        settings = self.settings.changed("train", learning_rate=self.card.train.learning_rate, **fixed)
         tables, courses = [], {}
         for number, (pairs, rows) in enumerate(lessons):
             table, subwords = start.extended(pairs.names)
