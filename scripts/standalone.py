@@ -51,7 +51,8 @@ class Cluster:
         return subprocess.Popen(list(map(str, command)), env=self.environment, stdout=subprocess.PIPE)
 
     def executors(self) -> list[psutil.Process]:
-        return [executor for worker in self.workers for executor in worker.children()]
+        # A worker's start script can leave it a dead shell as a child.
+        return [child for worker in self.workers for child in worker.children() if child.name() == "java"]
 
 
 def result_of(job: subprocess.Popen[bytes]) -> dict[str, Any]:

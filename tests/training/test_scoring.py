@@ -16,8 +16,8 @@ from rank_jobs import plan
 from releases import rows
 
 PAIRS = [
-    ("organ1 illness2", "malady2 of the viscus1"),
-    ("organ1 illness2", "unheard-of words"),
+    ("organ1 illness2", "illness2 of the organ1"),
+    ("organ1 illness2", "organ1 illness2 unheard-of"),
     ("(*)", "organ3"),
 ]
 
@@ -33,6 +33,7 @@ def test_a_score_does_not_depend_on_batch_padding_or_order(model_dir, tmp_path):
     swapped = scores(model_dir, tmp_path, [*long_names, *(pair[::-1] for pair in PAIRS)])[-3:]
     assert swapped == pytest.approx(alone, abs=2e-6)
     assert len(set(alone)) == 3
+    assert min(alone[:2]) > 1e-4  # Far enough above the tolerance for the comparison to mean something.
 
 
 def test_names_of_punctuation_alone_match_nothing(model_dir, tmp_path):
