@@ -49,6 +49,12 @@ class Layout:
         return tf.gather(tf.pad(by_sequence, [[0, 1], [0, 0]]), self._packed.sequence_of_atom)
 
 
+def _built(stock: keras.layers.RNN, inputs: int) -> keras.layers.RNN:
+    stock.build((None, None, inputs))
+    stock.supports_masking = True  # It obeys a mask either way, but would warn that it does not.
+    return stock
+
+
 class PackedLSTM(keras.layers.Layer):
     """A stock Keras LSTM's weights, run the fastest way for the device.
 
@@ -59,8 +65,7 @@ class PackedLSTM(keras.layers.Layer):
     def __init__(self, inputs: int, units: int, padded: bool, name: str) -> None:
         super().__init__(name=name)
         self._padded = padded
-        self.lstm = keras.layers.LSTM(units, return_sequences=True)
-        self.lstm.build((None, None, inputs))
+        self.lstm = _built(keras.layers.LSTM(units, return_sequences=True), inputs)
         self.built = True
 
     def states(self, inputs: tf.Tensor, layout: Layout, by_word: bool = False) -> tf.Tensor:
@@ -86,12 +91,10 @@ class PackedBiGRU(keras.layers.Layer):
     def __init__(self, inputs: int, units: int, penalized: bool, padded: bool, name: str) -> None:
         super().__init__(name=name)
         self._padded, self._activation = padded, penalized_tanh if penalized else tf.tanh
+        activation = penalized_tanh if penalized else "tanh"
         self.directions = [
-            keras.layers.GRU(units, penalized_tanh if penalized else "tanh", return_sequences=True)
-            for _ in range(2)
+            _built(keras.layers.GRU(units, activation, return_sequences=True), inputs) for _ in range(2)
         ]
-        for gru in self.directions:
-            gru.build((None, None, inputs))
         self.built = True
 
     def states(self, terms: list[tuple[tf.Tensor, tf.Tensor | None]], layout: Layout) -> tf.Tensor:
