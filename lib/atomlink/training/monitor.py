@@ -65,7 +65,7 @@ class Monitor:
         if self._active:
             self._record(position, measures)
             shown = ", ".join(f"{name.replace('_', ' ')} {value:.4f}" for name, value in measures.items())
-            say(f"train: epoch {position.epoch}/{self._epochs}, {shown}")
+            say(f"train: epoch {position.epoch}/{self._epochs}, {shown.replace('f1', 'F1')}")
 
     def _record(self, position: Position, measures: dict[str, Any]) -> None:
         """Rewrite both files from the history, so a resumed run repeats nothing and S3 works too."""
