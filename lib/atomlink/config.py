@@ -128,6 +128,15 @@ class ModelSettings(_Section):
         unused = {"context": [], "word_sum": False}
         return ModelSettings.model_validate(unused | self.model_dump(include=used | {"name"}))
 
+    def options_to_match(self, other: "ModelSettings") -> list[str]:
+        """The `--set` options that would make this model the same as `other`."""
+        own, wanted = self.essentials().model_dump(), other.essentials().model_dump()
+        return [
+            f"--set model.{key}={','.join(value) if isinstance(value, list) else _as_option(value)}"
+            for key, value in wanted.items()
+            if value != own[key]
+        ]
+
     @property
     def bag(self) -> list[ContextKind]:
         """The kinds of context that fill the context bag, by priority."""

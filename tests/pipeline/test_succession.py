@@ -128,6 +128,13 @@ def test_the_same_names_under_new_auis_cannot_inherit(own_lake, quick, tmp_path)
         api.run(write_release(tmp_path / "other", atoms), previous="small", lake=own_lake, settings=quick)
 
 
+def test_other_model_settings_are_refused_with_the_options_to_add(line, quick):
+    other = quick | {"model.context": "group", "model.word_sum": False}
+    options = "--set model.context=synonyms,hierarchy,group --set model.word_sum=true$"
+    with pytest.raises(api.InputError, match=options):
+        api.run(line["release"], previous="small", lake=line["lake"], settings=other)
+
+
 def test_an_experiment_with_folds_by_pair_does_not_make_a_matcher_forget_its_line(line, tmp_path):
     lake = shutil.copytree(line["lake"], tmp_path / "lake")
     api.pairs(lake=lake, release="later", settings={"pairs.folds_by": "pair", "pairs.ratio": 1})

@@ -108,10 +108,8 @@ def _inherit(
             f"--previous: the old model was tested on fold {card.train.fold}. "
             f"Add --set train.fold={card.train.fold}."
         )
-    elif card.model != settings.model.essentials():
-        raise InputError(
-            f"--previous: {home} has other model.* settings. Give the same ones as when it was trained."
-        )
+    elif options := settings.model.options_to_match(card.model):
+        raise InputError(f"--previous: {home} was trained with other settings. Add {' '.join(options)}")
     pinned = card.tables.get(PAIRS.name) if card else None
     pairs = previous.find(PAIRS, pinned.version if pinned else None)
     if pinned and not pairs:
