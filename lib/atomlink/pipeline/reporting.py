@@ -35,7 +35,8 @@ def report(
     inputs = {name: snapshot.fingerprint for name, snapshot in tables.items()} | {
         "model": card.arrays if card else ""
     }
-    chosen = {"previous": previous, "out": out.uri, "version": __version__} | settings.report.model_dump()
+    chosen = {"previous": previous, "out": out.uri, "version": __version__, "layout": scoring.RESULT_LAYOUT}
+    chosen |= settings.report.model_dump()
     recipe, receipt = (
         Recipe(stage="report", inputs=inputs, settings=chosen),
         release.location / "results" / "report.json",

@@ -20,7 +20,7 @@ from atomlink.training.launch import is_first_rank, is_rank, launch
 from atomlink.training.model_folder import ModelCard, load_model, read_card
 from atomlink.training.tables import Tables
 
-_RESULT_LAYOUT = 2  # Raising it makes stored evaluations stale.
+RESULT_LAYOUT = 2  # Raising it makes stored evaluations and reports stale.
 
 
 def evaluate(
@@ -53,7 +53,7 @@ def evaluate(
         "pairs": tables.pairs.fingerprint,
         "features": tables.features.fingerprint,
     }
-    recipe = Recipe(stage="evaluate", inputs=inputs, settings={"ratio": ratio, "layout": _RESULT_LAYOUT})
+    recipe = Recipe(stage="evaluate", inputs=inputs, settings={"ratio": ratio, "layout": RESULT_LAYOUT})
     file = release.location / "results" / f"evaluate-{card.fingerprint}-{ratio}.json"
     # horovodrun's ranks must all work or all rest, so they never consult the file.
     if is_rank() or (result := recall(file, recipe)) is None:
