@@ -18,15 +18,26 @@ from harness import Results, find_release, hardware, parser, run_command
 from train_jobs import Ours, in_fresh_process
 
 OLD, NEW = "disease-2021", "disease-2026"
-FIGURES = ("pairs", "precision", "recall", "f1", "average_precision")
+FIGURES = ("precision", "recall", "f1", "average_precision")
+BASELINE = "tuned_synonym_tfidf"
 CHECKS = 20
+
+
+def figures(evaluation: dict[str, Any], baseline: str | None = None) -> dict[str, Any]:
+    overall, cross_source = (
+        part["context_baselines"][baseline] if baseline else part
+        for part in (evaluation, evaluation["slices"]["cross_source"])
+    )
+    return {key: overall[key] for key in FIGURES} | {"cross_source": cross_source["average_precision"]}
 
 
 def run(data: Path, lake: Path, name: str, *options: object) -> dict[str, Any]:
     results, cost = run_command("run", find_release(data, name), "--lake", lake, *options)
-    summary = cost | {"model": {key: results["evaluate"][key] for key in FIGURES}}
+    evaluation = results["evaluate"]
+    summary = cost | {"pairs": evaluation["pairs"], "model": figures(evaluation)}
+    summary[BASELINE] = figures(evaluation, BASELINE)
     if previous := results.get("previous"):
-        summary |= previous | {"evaluate": {key: previous["evaluate"][key] for key in FIGURES}}
+        summary |= previous | {"evaluate": figures(previous["evaluate"])}
     return summary
 
 
