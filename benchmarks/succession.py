@@ -10,6 +10,7 @@ from typing import Any
 
 from atomlink import api
 from atomlink.config import load_settings
+from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
 from atomlink.lake.release import Release
 from atomlink.storage import Location
 from atomlink.training.jobs import TrainJob
@@ -19,7 +20,6 @@ from train_jobs import Ours, in_fresh_process
 
 OLD, NEW = "disease-2021", "disease-2026"
 FIGURES = ("precision", "recall", "f1", "average_precision")
-BASELINE = "tuned_synonym_tfidf"
 CHECKS = 20
 
 
@@ -35,7 +35,7 @@ def run(data: Path, lake: Path, name: str, *options: object) -> dict[str, Any]:
     results, cost = run_command("run", find_release(data, name), "--lake", lake, *options)
     evaluation = results["evaluate"]
     summary = cost | {"pairs": evaluation["pairs"], "model": figures(evaluation)}
-    summary[BASELINE] = figures(evaluation, BASELINE)
+    summary[SYNONYM_TFIDF] = figures(evaluation, SYNONYM_TFIDF)
     if previous := results.get("previous"):
         summary |= previous | {"evaluate": figures(previous["evaluate"])}
     return summary
