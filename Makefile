@@ -5,7 +5,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 
-.PHONY: demo test lint setup prerequisites browser
+.PHONY: demo test quick lint setup prerequisites browser
 
 demo: setup
 	$(BIN)/atomlink run --workers 2
@@ -14,6 +14,9 @@ demo: setup
 test: setup browser
 	-$(BIN)/atomlink doctor
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
+quick: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not slow"
 
 lint: setup
 	$(BIN)/ruff format --check .

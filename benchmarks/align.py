@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from atomlink import api
-from atomlink.formats.alignments import read_mappings
-from atomlink.formats.sssom import read_sssom
-from atomlink.formats.tables import to_tsv
+from atomlink.formats.mappings.oaei import read_mappings
+from atomlink.formats.mappings.sssom import read_sssom
+from atomlink.formats.tabular.tables import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
-from atomlink.matching.alignment import agreement, reference_pairs
+from atomlink.matching.tasks.alignment import agreement, reference_pairs
 from atomlink.storage import Location
 from harness import Results, find_release, hardware, parser, run_command
 

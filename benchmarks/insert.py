@@ -15,15 +15,15 @@ import numpy as np
 
 from atomlink import api
 from atomlink.config import load_settings
-from atomlink.formats.tables import to_tsv
+from atomlink.formats.tabular.tables import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching import rules
-from atomlink.matching.atoms import Atoms
-from atomlink.matching.catalog import NONE, Catalog
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.data.release_view import ReleaseView
 from atomlink.storage import Location
-from atomlink.text import default_tokens
+from atomlink.text.tokens import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
 
 TASKS = {"DOID": "disease-2021", "MSH": "disease-2021", "ORPHANET": "disease-2026"}
@@ -82,7 +82,7 @@ class Task:
 
     def baselines(self) -> dict[str, Any]:
         entries = read_vocabulary(Location.of(self.terms), ()).entries
-        atoms = Atoms.of(Release(Location.of(self.lake / self.name)), load_settings().workers)
+        atoms = ReleaseView.of(Release(Location.of(self.lake / self.name)), load_settings().workers)
         queries, targets, cuis = (
             Catalog.of_entries(entries),
             atoms.concepts(),

@@ -20,12 +20,12 @@ from pyspark.sql import SparkSession
 import join_peers
 from atomlink import api
 from atomlink.config import SparkSettings
-from atomlink.lake.commits import scratch
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, PAIRS
-from atomlink.lake.session import open_spark, size_shuffles
-from atomlink.pairs.join import JaccardJoin
-from atomlink.pairs.token_sets import token_sets
+from atomlink.lake.spark.commits import scratch
+from atomlink.lake.spark.session import open_spark, size_shuffles
+from atomlink.stages.pairs.join import JaccardJoin
+from atomlink.stages.pairs.token_sets import token_sets
 from atomlink.storage import Location
 from harness import Results, find_release, hardware, parser
 from spark_events import event_log_settings, stage_skew

@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from SetSimilaritySearch import all_pairs
 
-from atomlink.lake.commits import read
 from atomlink.lake.release import Snapshot
+from atomlink.lake.spark.commits import read
 
 
 def plain_self_join(spark: SparkSession, atoms: Snapshot, threshold: Fraction) -> int:

@@ -10,11 +10,12 @@ from typing import Any
 
 from atomlink import api
 from atomlink.config import load_settings
+from atomlink.datasets.pair_stream import Split
 from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
+from atomlink.folds import Folds
 from atomlink.lake.release import Release
 from atomlink.storage import Location
-from atomlink.training.jobs import TrainJob
-from atomlink.training.stream import Folds, Split
+from atomlink.training.training_jobs import LakeJob
 from harness import Results, find_release, hardware, parser, run_command
 from train_jobs import Ours, in_fresh_process
 
@@ -45,7 +46,7 @@ def one_epoch(lake: Path, workers: int, start: Location | None, target_f1: float
     """On the new release's pairs, from the old model or from nothing, with the same schedule and checks."""
     api.vectors(lake=lake, release=NEW)
     settings, release = load_settings(), Release(Location.of(lake / NEW))
-    job = TrainJob.plan(release, settings, Location.of(lake.parent / "unsaved"), start)
+    job = LakeJob.plan(release, settings, Location.of(lake.parent / "unsaved"), start)
     pairs = len(Split(job.tables.pairs, Folds.of(job.card.train).train, job.card.train.ratio))
     return in_fresh_process(Ours(job, pairs, target_f1, pairs // CHECKS), workers, settings)
 

@@ -11,11 +11,12 @@ from typing import Any
 
 from atomlink import api
 from atomlink.config import Settings, load_settings
+from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.distributed.ranks import Job
 from atomlink.lake.release import Release
+from atomlink.models.registry import model_of
 from atomlink.storage import Location
-from atomlink.training.jobs import TrainJob
-from atomlink.training.launch import Job
-from atomlink.training.tables import Tables
+from atomlink.training.training_jobs import LakeJob
 from harness import Results, find_release, hardware, parser
 from train_jobs import Baseline, Ours, StreamAlone, in_fresh_process
 
@@ -73,13 +74,13 @@ class Benchmark:
 
     def stream(self, name: str, model: str, release: Release) -> dict[str, Any]:
         settings = self._settings(model, {})
-        job = StreamAlone(Tables.current(release, settings.model), settings.model, 1024)
+        job = StreamAlone(PinnedTables.current(release, model_of(settings.model)), settings.model, 1024)
         return self._results.measure(name, partial(in_fresh_process, job, 1, settings))
 
     def _run(
         self,
         name: str,
-        make: Callable[[TrainJob, int], Job | Baseline],
+        make: Callable[[LakeJob, int], Job | Baseline],
         model: str,
         pairs: int,
         overrides: dict[str, Any],
@@ -87,7 +88,7 @@ class Benchmark:
         onednn: str = "0",
     ) -> dict[str, Any]:
         settings = self._settings(model, overrides)
-        job = make(TrainJob.plan(self._release, settings, Location.of(self._results.work / "unsaved")), pairs)
+        job = make(LakeJob.plan(self._release, settings, Location.of(self._results.work / "unsaved")), pairs)
         return self._results.measure(name, partial(in_fresh_process, job, workers, settings, onednn))
 
     def _settings(self, model: str, overrides: dict[str, Any]) -> Settings:

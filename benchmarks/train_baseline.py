@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from atomlink.arrays import Array, Ragged, ranks_within
-from atomlink.models.inputs import Features
+from atomlink.models.batches import Features
+from atomlink.numeric.arrays import Array, Ragged, ranks_within
 
 WIDTHS = {"name": 30, "bag": 60}
 

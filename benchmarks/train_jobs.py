@@ -7,23 +7,24 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import psutil
 
 from atomlink.config import FOLDS, ModelSettings, Settings, WorkerSettings
+from atomlink.datasets.feed import feed
+from atomlink.datasets.model_inputs import inputs_of
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.pair_stream import Split
+from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.distributed.launch import launch
+from atomlink.distributed.ranks import Job, Ranks
 from atomlink.evaluation.metrics import Tally
+from atomlink.folds import Folds
 from atomlink.machine import keep_freed_memory
-from atomlink.training.feed import feed
-from atomlink.training.jobs import TrainJob
-from atomlink.training.launch import Job, launch
-from atomlink.training.staging import NodeCache
-from atomlink.training.stream import Folds, Split
-from atomlink.training.tables import Tables
-
-if TYPE_CHECKING:
-    from atomlink.training.ranks import Ranks
+from atomlink.models.registry import model_of
+from atomlink.training.training_jobs import LakeJob
 
 WARM_UP_STEPS = 5  # They build the graph, and are timed for neither side.
 
@@ -32,21 +33,21 @@ WARM_UP_STEPS = 5  # They build the graph, and are timed for neither side.
 class Ours:
     """Train on the first `pairs` pairs, or until validation reaches `target_f1`."""
 
-    job: TrainJob
+    job: LakeJob
     pairs: int
     target_f1: float = 1
     validate_every: int = 0
 
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
-        from atomlink.training.loop import Run, rate_at
+    def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
+        from atomlink.training.trainer import rate_at
 
-        run, settings = Run(self.job, ranks, workers), self.job.card.train
+        run, settings = self.job.trainer(ranks, workers), self.job.card.train
         step_pairs = settings.batch_size * ranks.size
         steps = self.pairs // step_pairs
         batches = feed(run.training.shuffled(0, 0), run.features, settings.batch_size, ranks.rank, ranks.size)
         checks, seconds, started = [], 0.0, time.perf_counter()
         for step, batch in enumerate(islice(batches, steps), 1):
-            run.learner.step(batch, rate_at((step - 0.5) / steps, settings))
+            run.train_step.step(batch, rate_at((step - 0.5) / steps, settings))
             seconds += (time.perf_counter() - started) * (step > WARM_UP_STEPS)
             if self.validate_every and (step % (self.validate_every // step_pairs) == 0 or step == steps):
                 checks.append((step, run.validate()["f1"]))
@@ -61,21 +62,21 @@ class Ours:
 class Baseline:
     """The same pairs in the same order, from the same word vectors and initial weights."""
 
-    job: TrainJob
+    job: LakeJob
     pairs: int
 
     def run(self, workers: WorkerSettings) -> dict[str, Any]:
         import keras
 
         import train_baseline
-        from atomlink.models.build import build_encoder
+        from atomlink.models.encoder import build_encoder
 
         keep_freed_memory()
         cache, settings = NodeCache.of(workers), self.job.card.train
-        features = cache.features(self.job.tables.features, self.job.card.model)
+        features = inputs_of(self.job.card.kind).of_atoms(self.job.tables.features, cache)
         vectors = cache.vectors(self.job.vectors)
         keras.utils.set_random_seed(self.job.card.seed)
-        weights = build_encoder(self.job.card.model, vectors.shape[1]).export()
+        weights = build_encoder(self.job.card.kind.network, vectors.shape[1]).export()
         model, encoder = train_baseline.build(features, vectors, weights)
         matrices, folds = train_baseline.padded(features), Folds.of(settings)
         steps = self.pairs // settings.batch_size
@@ -106,12 +107,12 @@ class Baseline:
 class StreamAlone:
     """Read, shuffle and pack one epoch over all folds, with no model behind it."""
 
-    tables: Tables
+    tables: PinnedTables
     model: ModelSettings
     batch_size: int
 
-    def run(self, ranks: "Ranks", workers: WorkerSettings) -> dict[str, Any]:
-        features = NodeCache.of(workers).features(self.tables.features, self.model)
+    def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
+        features = inputs_of(model_of(self.model)).of_atoms(self.tables.features, NodeCache.of(workers))
         split = Split(self.tables.pairs, range(FOLDS), self.tables.ratio)
         next(feed(split.shuffled(0, 0), features, self.batch_size, 0, 1))  # Load the compiled kernel.
         process, private, pairs, started = psutil.Process(), 0, 0, time.perf_counter()

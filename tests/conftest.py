@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-import atomlink.training  # noqa: F401  Sets TensorFlow's environment before any test imports it.
 from atomlink import api
 from atomlink.config import SparkSettings
-from atomlink.lake.session import open_spark
+from atomlink.lake.spark.session import open_spark
 from releases import invented_diseases, spelt, write_release
 
 # These start first, so that neither process ends long after the other.
@@ -93,3 +92,5 @@ def pytest_collection_modifyitems(items):
         else:
             group = "matcher" if "matcher_lake" in item.fixturenames else item.module.__name__
         item.add_marker(pytest.mark.xdist_group(group))
+        if "spark" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)

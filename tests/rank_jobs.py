@@ -9,13 +9,13 @@ import numpy as np
 
 from atomlink.config import load_settings
 from atomlink.storage import Location
-from atomlink.training.jobs import TrainJob
+from atomlink.training.training_jobs import LakeJob
 from releases import release_in
 
 
 def plan(lake, out, settings):
     chosen = load_settings(overrides=settings)
-    return TrainJob.plan(release_in(lake), chosen, Location.of(out)), chosen
+    return LakeJob.plan(release_in(lake), chosen, Location.of(out)), chosen
 
 
 @dataclass
@@ -25,13 +25,11 @@ class FinalStates:
     jobs: list
 
     def run(self, ranks, workers):
-        from atomlink.training.loop import Run
-
         states = []
         for job in self.jobs:
-            run = Run(job, ranks, workers)
+            run = job.trainer(ranks, workers)
             run.finish()
-            states.append(ranks.gather(run.learner.encoder.export() | {"vectors": run.learner.vectors}))
+            states.append(ranks.gather(run.train_step.encoder.export() | {"vectors": run.train_step.vectors}))
         return states
 
 
@@ -39,31 +37,29 @@ class FinalStates:
 class Accident:
     """Something happens to the last rank, just before a step."""
 
-    job: TrainJob
+    job: LakeJob
     what: str
     step: int
 
     def run(self, ranks, workers):
-        from atomlink.training.loop import Run
-
-        run = Run(self.job, ranks, workers)
-        real_step, calls = run.learner.step, iter(range(1, 10**6))
+        run = self.job.trainer(ranks, workers)
+        real_step, calls = run.train_step.step, iter(range(1, 10**6))
 
         def step(batch, *arguments):
             if next(calls) == self.step and ranks.rank == ranks.size - 1:
-                batch = self.happen(run.learner, batch)
+                batch = self.happen(run.train_step, batch)
             return real_step(batch, *arguments)
 
-        run.learner.step = step
+        run.train_step.step = step
         return run.finish()
 
-    def happen(self, learner, batch):
+    def happen(self, train_step, batch):
         if self.what == "stuck":
             time.sleep(3600)
         elif self.what == "nan":
             return replace(batch, labels=batch.labels * float("nan"))
         elif self.what == "collapse":
-            learner.encoder.load(learner.encoder.export() | {"name_lstm.bias": np.full(200, -1e4)})
+            train_step.encoder.load(train_step.encoder.export() | {"name_lstm.bias": np.full(200, -1e4)})
         else:
             os.kill(os.getpid(), signal.Signals[self.what])
         return batch

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
 import atomlink
+from atomlink.datasets.model_inputs import inputs_of
 from atomlink.lake.release import Release, Snapshot
 from atomlink.storage import Location
 
@@ -77,6 +78,10 @@ def rows(lake, release, table):
 
 def release_in(lake, name="small"):
     return Release(Location.of(Path(lake, name)))
+
+
+def vectors_for(model, words):
+    return inputs_of(model.card.kind).vectors(model, words)
 
 
 def loose_snapshot(folder, table, parts, row_group_size=None):

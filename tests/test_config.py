@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from atomlink import __version__, horovod_build
+from atomlink import __version__
 from atomlink.config import KEYS, Settings, load_settings
+from atomlink.distributed import horovod_build
 from atomlink.errors import InputError
 
 ROOT = Path(__file__).parent.parent

@@ -1,11 +1,13 @@
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 from releases import read_tsv
 
 
+@pytest.mark.slow
 def test_the_notebooks_run_on_the_sample(tmp_path):
     paths = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
     for path in paths:

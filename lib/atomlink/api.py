@@ -15,16 +15,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from atomlink.commands import data_stages, evaluate_model, run_release, succession, train_model, upkeep
 from atomlink.config import Settings, load_settings
+from atomlink.distributed.launch import check_workers
 from atomlink.errors import AtomlinkError, InputError
-from atomlink.formats.pair_files import read_pairs
-from atomlink.ingest.inputs import Input, find_input
+from atomlink.formats.tabular.pair_files import read_pairs
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.pipeline import models, scoring, stages, succession, upkeep, whole
+from atomlink.model_store import read_card
+from atomlink.models.registry import MATCHER, model_of
+from atomlink.stages.ingest.inputs import Input, find_input
 from atomlink.storage import Location
-from atomlink.training.launch import check_workers
-from atomlink.training.model_folder import read_card
 
 __all__ = [
     "AtomlinkError",
@@ -69,9 +70,11 @@ def run(
     With no input, on the built-in sample. `previous` names an earlier release in the lake, whose folds
     and model this one goes on from.
     """
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     given, target = _input(inputs or (_SAMPLE,), lake, release, chosen)
-    return whole.run(target, given, _release(lake, previous, chosen) if previous else None, workers, chosen)
+    return run_release.run(
+        target, given, _release(lake, previous, chosen) if previous else None, workers, chosen
+    )
 
 
 def ingest(
@@ -82,9 +85,9 @@ def ingest(
     settings: _Overrides = None,
 ) -> _Result:
     """Read a UMLS release, or ontologies and their SSSOM mappings, into the `atoms` and `edges` tables."""
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     given, target = _input(inputs, lake, release, chosen)
-    return stages.ingest(target, given, chosen)
+    return data_stages.ingest(target, given, chosen)
 
 
 def pairs(
@@ -95,8 +98,8 @@ def pairs(
     settings: _Overrides = None,
 ) -> _Result:
     """Make the `pairs` table: synonyms, negatives and folds."""
-    chosen = load_settings(config, settings)
-    return stages.pairs(_release(lake, release, chosen), chosen)
+    chosen = _settings(config, settings)
+    return data_stages.pairs(_release(lake, release, chosen), chosen)
 
 
 def features(
@@ -107,8 +110,8 @@ def features(
     settings: _Overrides = None,
 ) -> _Result:
     """Make the `features` and `vocabulary` tables: each atom's name and context as token ids."""
-    chosen = load_settings(config, settings)
-    return stages.features(_release(lake, release, chosen), chosen)
+    chosen = _settings(config, settings)
+    return data_stages.features(_release(lake, release, chosen), chosen)
 
 
 def vectors(
@@ -119,8 +122,8 @@ def vectors(
     settings: _Overrides = None,
 ) -> _Result:
     """Make the `vectors` table, from the file `vectors.path` or else from the release's own text."""
-    chosen = load_settings(config, settings)
-    return stages.vectors(_release(lake, release, chosen), chosen)
+    chosen = _settings(config, settings)
+    return data_stages.vectors(_release(lake, release, chosen), chosen)
 
 
 def train(
@@ -141,18 +144,18 @@ def train(
     `from_model` is a trained model to go on from, whose kind and shape the new one has.
     """
     overrides = {**(settings or {}), **({"model.name": model} if model else {})}
-    chosen = load_settings(config, overrides)
+    chosen = _settings(config, overrides)
     start, folder = (_locate(path, chosen) if path else None for path in (from_model, out))
     if start:
         named = chosen.model.model_dump(include=chosen.model.model_fields_set)
         chosen = chosen.model_copy(update={"model": read_card(start).model}).changed("model", **named)
     if pairs is None:
-        return whole.train(_release(lake, release, chosen), folder, workers, chosen, start)
+        return run_release.train(_release(lake, release, chosen), folder, workers, chosen, start)
     if not (start or "name" in chosen.model.model_fields_set):
-        chosen = chosen.changed("model", name="matcher")
+        chosen = chosen.changed("model", name=MATCHER)
     file = _locate(pairs, chosen)
     folder = folder or _locate(lake, chosen) / "models" / f"{file.stem}-{chosen.model.name}"
-    return models.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
+    return train_model.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
 
 
 def evaluate(
@@ -169,25 +172,25 @@ def evaluate(
 
     The lake is by default the one that holds the model, or else `./lake`.
     """
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     check_workers(workers, chosen)
     folder = _locate(model_dir, chosen)
     card = read_card(folder)
     if pairs is not None:
-        return scoring.evaluate_on_file(folder, _locate(pairs, chosen), workers, chosen)
+        return evaluate_model.evaluate_on_file(folder, _locate(pairs, chosen), workers, chosen)
     if lake is None:
         home = folder.parent.parent
         lake = home.parent.uri if (home / ATOMS.name).is_folder() else "lake"
     own = card.release if card.release and (_locate(lake, chosen) / card.release).is_folder() else None
-    return scoring.evaluate(folder, _release(lake, release or own, chosen), workers, chosen)["figures"]
+    return evaluate_model.evaluate(folder, _release(lake, release or own, chosen), workers, chosen)["figures"]
 
 
 def score(
     model_dir: _Path, pairs: _Path, *, config: _Path = "default", settings: _Overrides = None
 ) -> list[tuple[str, str, float]]:
     """Left name, right name and a score from 0 to 1, for each row of a file of pairs. Needs no Spark."""
-    chosen = load_settings(config, settings)
-    return scoring.score(_locate(model_dir, chosen), _locate(pairs, chosen))
+    chosen = _settings(config, settings)
+    return evaluate_model.score(_locate(model_dir, chosen), _locate(pairs, chosen))
 
 
 def insert(
@@ -207,9 +210,9 @@ def insert(
 
     `model_dir` replaces the release's matcher, or with another kind of model scores its candidates.
     """
-    from atomlink.pipeline import insert
+    from atomlink.commands import insert
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     model = _locate(model_dir, chosen) if model_dir else None
     places = _locate(terms, chosen), _release(lake, release, chosen), _locate(out, chosen)
     return insert.insert(*places, model, precision, _locate_all(reviewed, chosen), workers, chosen)
@@ -232,9 +235,9 @@ def align(
 
     `background` names a release in the lake, or is the folder of a release's RRF files.
     """
-    from atomlink.pipeline import align
+    from atomlink.commands import align
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     model, answers = (_locate(path, chosen) if path else None for path in (model_dir, reference))
     known = align.find_background(background, _locate(lake, chosen), chosen) if background else None
     return align.align(
@@ -251,9 +254,9 @@ def cluster(
     settings: _Overrides = None,
 ) -> _Result:
     """Rebuild concepts without their CUIs into the `clusters` table, and list likely `duplicates`."""
-    from atomlink.pipeline import cluster
+    from atomlink.commands import cluster
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     return cluster.cluster(_release(lake, release, chosen), workers, chosen)
 
 
@@ -261,7 +264,7 @@ def diff(
     old: str, new: str, *, lake: _Path = "lake", config: _Path = "default", settings: _Overrides = None
 ) -> _Result:
     """What changed between two releases in the lake."""
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     return succession.diff(_release(lake, old, chosen), _release(lake, new, chosen), chosen)
 
 
@@ -276,14 +279,14 @@ def report(
     settings: _Overrides = None,
 ) -> _Result:
     """Write one HTML file on a release and its model, by default LAKE/RELEASE/report.html."""
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     model, file = (_locate(path, chosen) if path else None for path in (model_dir, out))
-    return whole.report(_release(lake, release, chosen), model, file, workers, chosen)
+    return run_release.report(_release(lake, release, chosen), model, file, workers, chosen)
 
 
 def releases(*, lake: _Path = "lake", config: _Path = "default", settings: _Overrides = None) -> _Result:
     """The lake's releases, tables and models, and which of them are stale."""
-    return upkeep.inventory(_locate(lake, load_settings(config, settings)))
+    return upkeep.inventory(_locate(lake, _settings(config, settings)))
 
 
 def clean(
@@ -296,7 +299,7 @@ def clean(
     settings: _Overrides = None,
 ) -> _Result:
     """Free the old table versions that no model needs. `keep` names models that were moved after training."""
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     return upkeep.clean(_locate(lake, chosen), release, _locate_all(keep, chosen), dry_run)
 
 
@@ -318,7 +321,7 @@ def experiments_yip(
     from atomlink.experiments import yip
     from atomlink.experiments.cells import Cells
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     grid = yip.Grid([str(name) for name in experiments], ratios, folds, test_ratio)
     return yip.run(_release(lake, release, chosen), grid, Cells(_locate(out, chosen), *job), workers, chosen)
 
@@ -340,7 +343,7 @@ def experiments_fernandes(
     from atomlink.experiments import fernandes
     from atomlink.experiments.cells import Cells
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     sources = [
         _release(lake, name, chosen) for name in ([release] if isinstance(release, str) else release or [""])
     ]
@@ -356,13 +359,19 @@ def doctor(
     settings: _Overrides = None,
 ) -> _Result:
     """Check Java, Delta's jars, Horovod and GPUs. If asked, first store the jars or build Horovod."""
-    from atomlink.doctor import examine
-    from atomlink.horovod_build import install
+    from atomlink.commands.doctor import examine
+    from atomlink.distributed.horovod_build import install
 
-    chosen = load_settings(config, settings)
+    chosen = _settings(config, settings)
     if install_horovod:
         install()
     return examine(chosen, Path(store_jars).absolute() if store_jars else None)
+
+
+def _settings(config: _Path, overrides: _Overrides) -> Settings:
+    settings = load_settings(config, overrides)
+    model_of(settings.model)  # Refuses an unknown name before any work starts.
+    return settings
 
 
 def _locate(path: _Path, settings: Settings) -> Location:

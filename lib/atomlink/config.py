@@ -12,14 +12,14 @@ from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from atomlink.decoding import decode_text
 from atomlink.errors import InputError
-from atomlink.text import TokenizerName, decode_text
 
 FOLDS = 5
 PRESETS = ("default", "paper", "fernandes")
 
 ContextKind = Literal["synonyms", "hierarchy", "hierarchy_synonyms", "group"]
-ModelName = Literal["lstm", "cnn-lstm", "bigru", "r-transformer", "matcher"]
+TokenizerName = Literal["paper", "default"]
 Scope = Literal["EXACT", "RELATED", "BROAD", "NARROW"]
 Count = Annotated[int, Field(ge=1)]
 
@@ -31,12 +31,12 @@ def _split_commas(value: object) -> object:
     return [word for item in value.strip("[]").split(",") if (word := item.strip(" '\""))]
 
 
-def _as_option(value: object) -> str:
+def as_option(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 Names = Annotated[list[str], BeforeValidator(_split_commas)]
-Options = dict[str, Annotated[str, BeforeValidator(_as_option)]]
+Options = dict[str, Annotated[str, BeforeValidator(as_option)]]
 
 # Yip's Table 2: derivative and duplicative sources, then spelling variants.
 _NCI_SUBSETS = """BRIDG BioC CDC CDISC CDISC-GLOSS CPTAC CRCH CTCAE CTCAE_3 CTCAE_5 CTEP-SDC CTRP
@@ -90,7 +90,7 @@ class VectorSettings(_Section):
 
 
 class ModelSettings(_Section):
-    name: ModelName = "cnn-lstm"
+    name: str = "cnn-lstm"
     context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms"]
     word_sum: bool = True
     positions: bool = True
@@ -100,54 +100,6 @@ class ModelSettings(_Section):
     layers: Count = 2
     width: Annotated[int, Field(ge=2, multiple_of=2)] = 64
     heads: Count = 4
-
-    @property
-    def reads_words(self) -> bool:
-        """Whether the model needs the features and vectors tables."""
-        return self.name in ("lstm", "cnn-lstm")
-
-    @property
-    def reads_bytes(self) -> bool:
-        return self.name in ("bigru", "r-transformer")
-
-    @property
-    def usual_learning_rate(self) -> float:
-        """Beside a word sum, faster LSTMs learn the training concepts by heart, and drown it."""
-        return 0.0003 if self.name == "cnn-lstm" and self.word_sum else 0.003
-
-    def essentials(self) -> "ModelSettings":
-        """Without the settings that this model ignores, so that they cannot make it look out of date."""
-        if self.name == "r-transformer" and self.width % self.heads:
-            raise InputError(f"model.width ({self.width}) must be a multiple of model.heads ({self.heads}).")
-        of_bytes = {"positions", "inter_attention", "penalized_tanh", "max_bytes"}
-        used = {
-            "cnn-lstm": {"context", "word_sum"},
-            "bigru": of_bytes,
-            "r-transformer": of_bytes | {"layers", "width", "heads"},
-        }.get(self.name, set())
-        unused = {"context": [], "word_sum": False}
-        return ModelSettings.model_validate(unused | self.model_dump(include=used | {"name"}))
-
-    def options_to_match(self, other: "ModelSettings") -> list[str]:
-        """The `--set` options that would make this model the same as `other`."""
-        own, wanted = self.essentials().model_dump(), other.essentials().model_dump()
-        return [
-            f"--set model.{key}={','.join(value) if isinstance(value, list) else _as_option(value)}"
-            for key, value in wanted.items()
-            if value != own[key]
-        ]
-
-    @property
-    def bag(self) -> list[ContextKind]:
-        """The kinds of context that fill the context bag, by priority."""
-        kinds: list[ContextKind] = ["synonyms", "hierarchy", "hierarchy_synonyms"]
-        return [kind for kind in kinds if kind in self.context and self.name == "cnn-lstm"]
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        """What the model reads of an atom."""
-        has_group = "group" in self.context and self.name == "cnn-lstm"
-        return ("name", *["bag"] * bool(self.bag), *["group"] * has_group)
 
 
 class TrainSettings(_Section):

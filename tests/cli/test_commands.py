@@ -22,14 +22,19 @@ def imported_by(*arguments):
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
+@pytest.mark.slow
 def test_help_needs_neither_spark_nor_tensorflow():
     assert not {"pyspark", "tensorflow"} & imported_by("--help")
 
 
+@pytest.mark.slow
 def test_data_stages_need_no_tensorflow_and_training_no_spark():
     for modules, banned in (
-        ("api ingest.stage pairs.stage features.stage features.vectors", "tensorflow"),
-        ("api training.loop training.assessment training.local_launcher", "pyspark"),
+        (
+            "api stages.ingest.build_atoms stages.pairs.build_pairs stages.features.build_features",
+            "tensorflow",
+        ),
+        ("api training.trainer scoring.evaluation_jobs distributed.local_launcher", "pyspark"),
     ):
         imports = "; ".join(f"import atomlink.{module}" for module in modules.split())
         subprocess.run(
@@ -102,6 +107,7 @@ def test_bad_input_gets_one_line_and_status_2(tmp_path, monkeypatch, capfd, argu
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_bad_row_shows_no_stack_trace_from_spark(tmp_path):
     (tmp_path / "MRCONSO.RRF").write_text("C1|ENG|\n")
     done = run_command("ingest", tmp_path, "--lake", tmp_path / "lake")
@@ -116,6 +122,7 @@ def test_several_releases_are_listed(own_lake, capfd):
     assert "Choose with --release: other, small." in capfd.readouterr().err
 
 
+@pytest.mark.slow
 def test_doctor_stores_jars_that_spark_then_uses_in_any_locale(tmp_path):
     report = json.loads(run_command("doctor", "--store-jars", tmp_path / "jars", "--json").stdout)
     assert [check["name"] for check in report["checks"] if check["ok"]][:3] == [
@@ -127,7 +134,7 @@ def test_doctor_stores_jars_that_spark_then_uses_in_any_locale(tmp_path):
     program = f"""
 from atomlink import api
 from atomlink.config import SparkSettings
-from atomlink.lake.session import open_spark
+from atomlink.lake.spark.session import open_spark
 own = {{"spark.jars.packages": "io.delta:delta-storage:4.4.1", "spark.sql.shuffle.partitions": "3"}}
 spark = open_spark(SparkSettings(jars_dir={str(tmp_path / "jars")!r}, conf=own))
 assert all(spark.conf.get(key) == value for key, value in own.items())
@@ -143,6 +150,7 @@ api.ingest({str(release)!r}, lake={str(tmp_path)!r}, release="out")
     assert (text, tokens) == ("\u03c1-crystallin", ["\u03c1", "crystallin"])
 
 
+@pytest.mark.slow
 def test_make_names_a_missing_prerequisite(tmp_path):
     done = subprocess.run(
         ["make", "-C", ROOT, "prerequisites", f"JAVA_HOME={tmp_path}"], capture_output=True, text=True

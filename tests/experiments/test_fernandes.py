@@ -1,10 +1,11 @@
 import numpy as np
 
 from atomlink import api
-from atomlink.experiments.generic_set import generic_set, plain
+from atomlink.experiments.generic_set import generic_set
 from atomlink.experiments.halves import stratified, string_disjoint
-from atomlink.formats.pair_files import PairFile, Term
+from atomlink.formats.tabular.pair_files import PairFile, Term
 from atomlink.lake.schemas import ATOMS
+from atomlink.text.tokens import plain
 from releases import invented_pairs, release_in, rows
 
 

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from atomlink.errors import InputError
-from atomlink.formats.alignments import read_mappings, to_alignment
-from atomlink.formats.reviews import read_verdicts
-from atomlink.formats.sssom import Mapping, Reference
-from atomlink.formats.tables import to_tsv
+from atomlink.formats.mappings.oaei import read_mappings, to_alignment
+from atomlink.formats.mappings.reviews import read_verdicts
+from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.tabular.tables import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.storage import Location
 

@@ -11,9 +11,9 @@ import pytest
 from deltalake import DeltaTable
 
 from atomlink import api
-from atomlink.lake import commits
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.schemas import ATOMS, EDGES, FEATURES, PAIRS, VOCABULARY
+from atomlink.lake.spark import commits
 from releases import command, release_in, rows
 
 

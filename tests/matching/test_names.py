@@ -3,16 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atomlink.formats.ontology import Entry
-from atomlink.matching.catalog import NONE, Catalog
-from atomlink.matching.names import Names, rarity
+from atomlink.formats.ontology.source_concepts import SourceConcept
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.retrieval.token_index import TokenIndex
 from atomlink.matching.rules import closure, insert_by_equal_names, insert_by_rules
-from atomlink.matching.token_index import TokenIndex
+from atomlink.text.names import Names, rarity
 
 
 def catalog(*concepts):
     return Catalog.of_entries(
-        [Entry("S", str(at), str(at), "", list(names)) for at, names in enumerate(concepts)]
+        [SourceConcept("S", str(at), str(at), "", list(names)) for at, names in enumerate(concepts)]
     )
 
 

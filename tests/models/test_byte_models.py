@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from atomlink.arrays import Ragged
 from atomlink.config import ModelSettings, load_settings
-from atomlink.models.attention import self_attention
-from atomlink.models.build import build_encoder
+from atomlink.models.batches import Sequences, pack, with_vectors
 from atomlink.models.byte_models import sinusoids
-from atomlink.models.inputs import Sequences, one_hot_bytes, pack, with_vectors
-from atomlink.models.layers import Layout, penalized_tanh
-from atomlink.text import name_bytes
+from atomlink.models.layers.attention import self_attention
+from atomlink.models.layers.packed import Layout, penalized_tanh
+from atomlink.models.registry import model_of
+from atomlink.numeric.arrays import Ragged
+from atomlink.text.tokens import name_bytes
 
 NAMES = ["gout", "Sjögren syndrome", "a", "tuog", "x" * 40, ""]
 FEATURES = {"name": Sequences.of(Ragged.from_lists([list(name_bytes(name)) for name in NAMES]))}
@@ -24,7 +24,9 @@ VARIANTS = [
 
 
 def batch(*atoms):
-    return tf.nest.map_structure(tf.constant, with_vectors(pack(FEATURES, np.array(atoms)), one_hot_bytes()))
+    return tf.nest.map_structure(
+        tf.constant, with_vectors(pack(FEATURES, np.array(atoms)), np.eye(256, dtype="f"))
+    )
 
 
 def scores(model, left, right):
@@ -33,7 +35,7 @@ def scores(model, left, right):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_score_depends_on_neither_order_nor_batch_and_equals_the_stock_grus(variant):
-    model, stock = (build_encoder(ModelSettings(**variant), 256, padded=padded) for padded in (False, True))
+    model, stock = (model_of(ModelSettings(**variant)).network(256, padded) for padded in (False, True))
     rng = np.random.default_rng(0)
     weights = {
         name: (w + 0.05 * rng.standard_normal(w.shape)).astype("f") for name, w in model.export().items()
@@ -48,7 +50,7 @@ def test_a_score_depends_on_neither_order_nor_batch_and_equals_the_stock_grus(va
 
 
 def test_every_block_of_the_papers_r_transformer_gets_a_gradient():
-    model = build_encoder(load_settings("fernandes").model, 256)
+    model = model_of(load_settings("fernandes").model).network(256, False)
     with tf.GradientTape() as tape:
         loss = model.cross_entropy(
             *tf.split(model.encode(batch(0, 2, 3, 1), True), 2), tf.constant([1.0, 0.0])

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from atomlink.arrays import Ragged
 from atomlink.config import ModelSettings
-from atomlink.models.build import build_encoder
-from atomlink.models.inputs import Sequences, pack, with_vectors
-from atomlink.models.lstm_kernels import squash
+from atomlink.models.batches import Sequences, pack, with_vectors
+from atomlink.models.layers.lstm_kernels import squash
+from atomlink.models.registry import model_of
+from atomlink.numeric.arrays import Ragged
 
 RNG = np.random.default_rng(0)
 VECTORS = RNG.normal(size=(40, 8)).astype(np.float32)
@@ -17,6 +17,10 @@ LENGTHS = {"name": [3, 1, 7, 3, 2, 0], "bag": [12, 1, 0, 4, 12, 2], "group": [1,
 WORDS = {part: [RNG.integers(40, size=n).tolist() for n in lengths] for part, lengths in LENGTHS.items()}
 CONTEXT = ["synonyms", "hierarchy", "group"]
 ATOMS = np.array([0, 1, 2, 3, 4, 5, 2, 0])
+
+
+def build_encoder(settings, dimensions, padded=False):
+    return model_of(settings).network(dimensions, padded)
 
 
 def batch_for(encoder, atoms):

@@ -4,12 +4,25 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from atomlink.errors import InputError
-from atomlink.report.terminal import describe_stage
+from atomlink.report.terminal.summaries import describe_stage
+
+if TYPE_CHECKING:
+    from atomlink import api as api
+else:
+
+    class _Api:
+        """`atomlink.api`, loaded on first use, so that `--help` is instant."""
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(import_module("atomlink.api"), name)
+
+    api = _Api()
 
 Result = dict[str, Any]
 
@@ -69,7 +82,7 @@ def command(
 
         @wraps(function)
         def run(as_json: bool = False, settings: list[str] | None = None, **values: object) -> None:
-            from atomlink.training.launch import is_first_rank
+            from atomlink.distributed.ranks import is_first_rank
 
             result = function(settings=_parse(settings), **values)
             if describe and is_first_rank():

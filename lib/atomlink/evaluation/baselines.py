@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from atomlink.arrays import Array
+from atomlink.numeric.arrays import Array
 
 # None: tuned on pairs other than the ones judged.
 THRESHOLDS: dict[str, float | None] = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atomlink.arrays import Array
+from atomlink.numeric.arrays import Array
 
 
 def cluster_metrics(cluster: Array, concept: Array, is_tested: Array) -> dict[str, float]:

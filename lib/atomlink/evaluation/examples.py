@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from atomlink.arrays import Array
 from atomlink.evaluation.baselines import LabelledPairs
+from atomlink.numeric.arrays import Array
 
 _KEPT = 40
 # The label, and whether the model said synonyms.

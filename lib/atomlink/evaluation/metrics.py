@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from atomlink.arrays import Array
+from atomlink.numeric.arrays import Array
 
 # Scores have six decimals, here and in every output. So a tally is exact, with at most a million rows.
 DECIMALS = 6

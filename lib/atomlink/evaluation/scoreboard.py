@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from atomlink.arrays import Array
 from atomlink.evaluation.baselines import THRESHOLDS
 from atomlink.evaluation.metrics import Tally, rates
 from atomlink.evaluation.slices import ALL
 from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
+from atomlink.numeric.arrays import Array
 
 MODEL = "model"
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atomlink.arrays import Array
 from atomlink.evaluation.baselines import LabelledPairs
+from atomlink.numeric.arrays import Array
 
 ALL = "all"
 

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from rapidfuzz.distance import Indel, JaroWinkler, Prefix
 
-from atomlink.text import jaccard
+from atomlink.text.tokens import jaccard
 
 _HAMACHER = 0.6
 _SHORTEST_COMMON = 3

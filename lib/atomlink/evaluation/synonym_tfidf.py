@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from atomlink.arrays import Array
+from atomlink.numeric.arrays import Array
 
 SYNONYM_TFIDF = "tuned_synonym_tfidf"
 

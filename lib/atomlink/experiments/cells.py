@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from atomlink.errors import InputError
+from atomlink.lake.lineage import recall, remembered
 from atomlink.lake.manifest import Recipe
-from atomlink.pipeline.results import Summary, recall, remembered
+from atomlink.results import Json
 from atomlink.storage import Location
 
 
@@ -24,15 +25,15 @@ class Cells:
     def is_mine(self, number: int) -> bool:
         return number % self.jobs == self.job - 1
 
-    def result(self, name: str, recipe: Recipe, compute: Callable[[], Summary] | None) -> Summary | None:
+    def result(self, name: str, recipe: Recipe, compute: Callable[[], Json] | None) -> Json | None:
         """Without `compute`, only what some job has finished."""
         file = self.folder / "cells" / f"{name}.json"
-        return remembered(file, recipe, compute) if compute else recall(file, recipe)
+        return remembered(file, recipe, dict, compute) if compute else recall(file, recipe, dict)
 
     def model(self, name: str) -> Location:
         return self.folder / "models" / name
 
-    def publish(self, name: str, results: Summary, markdown: str) -> Summary:
+    def publish(self, name: str, results: Json, markdown: str) -> Json:
         (self.folder / f"{name}.json").write(json.dumps(results, indent=1, ensure_ascii=False).encode())
         (self.folder / f"{name}.md").write(f"{markdown}\n".encode())
         return results | {"markdown": markdown}

@@ -3,34 +3,35 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import get_args
 
 import numpy as np
 
-from atomlink.arrays import Array
-from atomlink.config import ModelName, Settings
+from atomlink.commands import train_model
+from atomlink.commands.evaluate_model import scores_of
+from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.errors import InputError
 from atomlink.evaluation.metrics import Tally, rates
 from atomlink.experiments import fernandes_tables
 from atomlink.experiments.cells import Cells, check_choices
-from atomlink.experiments.generic_set import generic_set, plain
+from atomlink.experiments.generic_set import generic_set
 from atomlink.experiments.halves import PROTOCOLS
 from atomlink.experiments.string_baselines import string_baselines
-from atomlink.formats.pair_files import PairFile, read_pairs
+from atomlink.formats.tabular.pair_files import PairFile, read_pairs
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.pipeline import models
-from atomlink.pipeline.results import Summary
-from atomlink.pipeline.scoring import scores_of
+from atomlink.model_store import read_card
+from atomlink.models.registry import MODELS, model_of
+from atomlink.numeric.arrays import Array
+from atomlink.results import Json
 from atomlink.storage import Location
-from atomlink.training.model_folder import read_card
+from atomlink.text.tokens import plain
 
 PARTS = ("cross-domain", "positions", "sizes", "fine-tuning", "all-sets")
 _SMALLER_BY = (1000, 100, 10)
 _LEAST_PAIRS = 100
-_Cell = tuple[dict[str, object], Callable[[], Summary]]
+_Cell = tuple[dict[str, object], Callable[[], Json]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Plan:
     training_pairs: int
 
     def __post_init__(self) -> None:
-        check_choices("--models", self.models, get_args(ModelName))
+        check_choices("--models", self.models, MODELS)
         check_choices("--parts", self.parts, PARTS)
 
 
@@ -51,7 +52,7 @@ def run(
     cells: Cells,
     workers: int,
     settings: Settings,
-) -> Summary:
+) -> Json:
     sets = {file.stem: read_pairs(file, labelled=True) for file in files}
     if len(sets) < max(len(files), 1):
         raise InputError("Give one pair file or more, each with a name of its own.")
@@ -94,13 +95,8 @@ class _Study:
     def __init__(
         self, sets: dict[str, PairFile], generic: PairFile, cells: Cells, workers: int, settings: Settings
     ) -> None:
-        self._sets, self._generic, self._cells, self._workers, self._settings = (
-            sets,
-            generic,
-            cells,
-            workers,
-            settings,
-        )
+        self._sets, self._generic, self._cells = sets, generic, cells
+        self._workers, self._settings = workers, settings
         self._halves = {
             protocol: {name: split(pairs, settings.seed) for name, pairs in sets.items()}
             for protocol, split in PROTOCOLS.items()
@@ -136,33 +132,25 @@ class _Study:
         ]
         if set(parts) != {"all-sets"}:
             yield [first, *tuned]
-        if "positions" in parts and settings.model.reads_bytes:
+        if "positions" in parts and "positions" in model_of(settings.model).shaped_by:
             flipped = not settings.model.positions
-            yield [
-                cross_domain(
-                    "with-positions" if flipped else "without-positions",
-                    size,
-                    settings.changed("model", positions=flipped),
-                )
-            ]
+            part = "with-positions" if flipped else "without-positions"
+            yield [cross_domain(part, size, settings.changed("model", positions=flipped))]
         for pairs in (size // factor // 2 * 2 for factor in _SMALLER_BY if "sizes" in parts):
             if pairs >= _LEAST_PAIRS:
                 yield [cross_domain("sizes", pairs, settings)]
         if "all-sets" in parts:
             yield [({"part": "all-sets", "model": model}, partial(self._on_all_sets, settings))]
 
-    def baselines(self) -> Summary:
+    def baselines(self) -> Json:
         halves = {
             name: {protocol: own[name] for protocol, own in self._halves.items()} for name in self._sets
         }
         return string_baselines(self._generic, self._sets, halves)
 
-    def _fine_tuned(self, generic: str, protocol: str, name: str, settings: Settings) -> Summary:
-        start, pairs, half = (
-            self._train(generic, self._generic, settings),
-            self._sets[name],
-            self._halves[protocol][name],
-        )
+    def _fine_tuned(self, generic: str, protocol: str, name: str, settings: Settings) -> Json:
+        start = self._train(generic, self._generic, settings)
+        pairs, half = self._sets[name], self._halves[protocol][name]
         confusion = np.zeros(4, int)
         for side in (0, 1):
             model = self._train(
@@ -171,7 +159,7 @@ class _Study:
             confusion += self._confusion(model, _rows(pairs, half == 1 - side))
         return {name: rates(confusion)}
 
-    def _on_all_sets(self, settings: Settings) -> Summary:
+    def _on_all_sets(self, settings: Settings) -> Json:
         """From nothing, on the generic set and half of every other, less the pairs that any test half has."""
         confusion, halves = dict.fromkeys(self._sets, np.zeros(4, int)), self._halves["plain"]
         for side in (0, 1):
@@ -181,18 +169,10 @@ class _Study:
             )
             lent = []
             for name, pairs in own.items():
-                others = {
-                    pair
-                    for other, test in tests.items()
-                    if other != name
-                    for pair in zip(test.left, test.right, strict=True)
-                }
-                lent.append(
-                    _rows(
-                        pairs,
-                        np.array([pair not in others for pair in zip(pairs.left, pairs.right, strict=True)]),
-                    )
-                )
+                elsewhere = (test for other, test in tests.items() if other != name)
+                others = {pair for test in elsewhere for pair in zip(test.left, test.right, strict=True)}
+                is_free = [pair not in others for pair in zip(pairs.left, pairs.right, strict=True)]
+                lent.append(_rows(pairs, np.array(is_free)))
             model = self._train(
                 f"{settings.model.name}-all-sets-{side}", PairFile.joined([self._generic, *lent]), settings
             )
@@ -202,17 +182,15 @@ class _Study:
     def _train(
         self, name: str, pairs: PairFile, settings: Settings, start: Location | None = None
     ) -> Location:
-        if not models.train_on_pairs(pairs, self._cells.model(name), self._workers, settings, start)[
+        if not train_model.train_on_pairs(pairs, self._cells.model(name), self._workers, settings, start)[
             "skipped"
         ]:
             say(f"experiments: trained {name}")
         return self._cells.model(name)
 
-    def _tested(self, model: Location, sets: dict[str, PairFile]) -> Summary:
-        scores, threshold = (
-            scores_of(model, PairFile.joined(list(sets.values()))),
-            read_card(model).threshold,
-        )
+    def _tested(self, model: Location, sets: dict[str, PairFile]) -> Json:
+        scores = scores_of(model, PairFile.joined(list(sets.values())))
+        threshold = read_card(model).threshold
         parts = np.split(scores, np.cumsum([len(pairs.labels) for pairs in sets.values()])[:-1])
         return {
             name: Tally.of(own, np.array(sets[name].labels)).metrics(threshold)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from atomlink.pipeline.results import Summary
-from atomlink.report.text import markdown
+from atomlink.report.formatting import markdown
+from atomlink.results import Json
 
 _PRINTED_COLUMNS = ("levenshtein", "jaro_winkler", "bigru", "r-transformer", "fine-tuning", "all-sets")
 # F1 in her Tables 2, 3 and 4, by the names of her published files.
@@ -30,8 +30,8 @@ _TITLES = {
 }
 
 
-def to_markdown(results: Summary) -> str:
-    tables: dict[str, dict[str, Summary]] = {key: defaultdict(dict) for key in _TITLES}
+def to_markdown(results: Json) -> str:
+    tables: dict[str, dict[str, Json]] = {key: defaultdict(dict) for key in _TITLES}
     for cell in results["cells"]:
         if cell["part"] == "baselines":
             for name, ways in cell["results"].items():

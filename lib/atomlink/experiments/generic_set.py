@@ -13,11 +13,11 @@ import numpy as np
 import pyarrow.compute as pc
 from rapidfuzz.distance import JaroWinkler
 
-from atomlink.arrays import ranks_by
 from atomlink.errors import InputError
-from atomlink.formats.pair_files import PairFile, Term
+from atomlink.formats.tabular.pair_files import PairFile, Term
 from atomlink.lake.release import Snapshot
-from atomlink.text import default_tokens
+from atomlink.numeric.arrays import ranks_by
+from atomlink.text.tokens import plain
 
 _ANTONYMS = """
     left/right anterior/posterior superior/inferior upper/lower medial/lateral proximal/distal
@@ -32,11 +32,6 @@ ANTONYM_OF = {a: b for pair in _ANTONYMS.split() for a, b in (pair.split("/"), p
 _PAIRS_PER_CONCEPT = 4
 _LONGEST = 120
 _TRIES = 20
-
-
-def plain(name: str) -> str:
-    """Names that are equal in this form count as one string."""
-    return " ".join(default_tokens(name))
 
 
 def generic_set(releases: Sequence[Snapshot], size: int, excluded: Collection[str], seed: int) -> PairFile:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from atomlink.arrays import Array
-from atomlink.experiments.generic_set import plain
-from atomlink.formats.pair_files import PairFile
+from atomlink.formats.tabular.pair_files import PairFile
+from atomlink.numeric.arrays import Array
+from atomlink.text.tokens import plain
 
 _GROUPS = 20  # A group of strings holds at most this share of them.
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from atomlink.arrays import Array
 from atomlink.evaluation.metrics import Tally, rates
 from atomlink.evaluation.string_measures import MEASURES
-from atomlink.formats.pair_files import PairFile
-from atomlink.pipeline.results import Summary
+from atomlink.formats.tabular.pair_files import PairFile
+from atomlink.numeric.arrays import Array
+from atomlink.results import Json
 
 PAPER_THRESHOLD = 0.1
 _TUNING_PAIRS = 20_000
@@ -16,10 +16,10 @@ _TUNING_PAIRS = 20_000
 
 def string_baselines(
     generic: PairFile, sets: Mapping[str, PairFile], halves: Mapping[str, Mapping[str, Array]]
-) -> Summary:
+) -> Json:
     """By set, by the way of choosing the threshold, and by measure. `halves` has each set's folds."""
     tuning = generic.take(range(min(len(generic.labels), _TUNING_PAIRS)))
-    results: Summary = {name: {way: {} for way in ("paper", "generic", *halves[name])} for name in sets}
+    results: Json = {name: {way: {} for way in ("paper", "generic", *halves[name])} for name in sets}
     for measure in MEASURES:
         tuned = Tally.of(_scores(measure, tuning), np.array(tuning.labels)).best_threshold()
         for name, pairs in sets.items():

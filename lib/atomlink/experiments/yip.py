@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
+from atomlink.commands import data_stages, evaluate_model, train_model
+from atomlink.commands.error_examples import described_examples
 from atomlink.config import FOLDS, Settings
 from atomlink.console import say
 from atomlink.errors import InputError
@@ -13,11 +15,9 @@ from atomlink.experiments.cells import Cells, check_choices
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import PAIRS
-from atomlink.pipeline import models, scoring, stages
-from atomlink.pipeline.examples import described_examples
-from atomlink.pipeline.results import Summary
-from atomlink.report.terminal import describe_stage
-from atomlink.training.jobs import TrainJob
+from atomlink.report.terminal.summaries import describe_stage
+from atomlink.results import Json
+from atomlink.training.training_jobs import LakeJob
 
 EXPERIMENTS = {
     "0": ("cnn-lstm", []),  # Not in the paper. It tells the architecture's effect from the context's.
@@ -44,14 +44,14 @@ class Grid:
             raise InputError("--ratios and --test-ratio must be 1 or more.")
 
 
-def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Settings) -> Summary:
+def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Settings) -> Json:
     # One table serves every smaller ratio, so a larger one that is there is kept.
     stored = release.find(PAIRS)
     largest = max(
         *grid.ratios, grid.test_ratio or 1, stored.manifest.recipe.settings["ratio"] if stored else 1
     )
     settings = settings.changed("pairs", ratio=largest)
-    for stage in (stages.pairs, stages.features, stages.vectors):
+    for stage in (data_stages.pairs, data_stages.features, data_stages.vectors):
         say(describe_stage(stage(release, settings)))
     planned: dict[str, tuple[str, Settings]] = {}
     for experiment, ratio, fold in product(grid.experiments, grid.ratios, grid.folds):
@@ -60,10 +60,10 @@ def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Sett
         own = as_published.changed("train", ratio=ratio, fold=fold)
         planned[f"experiment-{experiment}-ratio-{ratio}-fold-{fold}"] = experiment, own
 
-    def cell(name: str, is_mine: bool) -> Summary | None:
+    def cell(name: str, is_mine: bool) -> Json | None:
         experiment, own = planned[name]
         test_ratio = grid.test_ratio or own.train.ratio
-        inputs = {"model": TrainJob.plan(release, own, cells.model(name)).card.fingerprint}
+        inputs = {"model": LakeJob.plan(release, own, cells.model(name)).card.fingerprint}
         recipe = Recipe(stage="yip", inputs=inputs, settings=own.report.model_dump())
         work = partial(_train_and_test, release, cells, name, experiment, test_ratio, workers, own)
         return cells.result(f"{name}-tested-at-{test_ratio}", recipe, work if is_mine else None)
@@ -94,10 +94,10 @@ def _train_and_test(
     test_ratio: int,
     workers: int,
     settings: Settings,
-) -> Summary:
+) -> Json:
     say(f"experiments: {name}")
-    trained = models.train(release, cells.model(name), workers, settings)
-    evaluation = scoring.evaluate(cells.model(name), release, workers, settings, test_ratio)
+    trained = train_model.train(release, cells.model(name), workers, settings)
+    evaluation = evaluate_model.evaluate(cells.model(name), release, workers, settings, test_ratio)
     return {
         "experiment": experiment,
         "ratio": settings.train.ratio,

@@ -4,8 +4,8 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from atomlink.pipeline.results import Summary
-from atomlink.report.text import markdown
+from atomlink.report.formatting import markdown
+from atomlink.results import Json
 
 _METRICS = ("accuracy", "precision", "recall", "f1", "specificity", "sensitivity", "false_positive_rate")
 _COUNTS = ("tp", "fp", "fn", "tn")
@@ -24,7 +24,7 @@ TABLE_8 = {
 }
 
 
-def means(cells: Sequence[Summary]) -> list[Summary]:
+def means(cells: Sequence[Json]) -> list[Json]:
     """Over the folds of each experiment and ratio."""
     groups = defaultdict(list)
     for cell in cells:
@@ -41,7 +41,7 @@ def means(cells: Sequence[Summary]) -> list[Summary]:
     ]
 
 
-def to_markdown(results: Summary) -> str:
+def to_markdown(results: Json) -> str:
     parts = [
         f"# Yip's experiments on {results['release']}",
         f"Folds by {results['folds_by']}, {results['negatives']} negatives, "
@@ -76,8 +76,8 @@ def to_markdown(results: Summary) -> str:
     return "\n\n".join(parts)
 
 
-def _combined(folds: Sequence[Summary]) -> Summary:
-    combined: Summary = {key: sum(fold[key] for fold in folds) for key in _COUNTS}
+def _combined(folds: Sequence[Json]) -> Json:
+    combined: Json = {key: sum(fold[key] for fold in folds) for key in _COUNTS}
     for key in (*_METRICS, "average_precision"):
         values = [fold[key] for fold in folds if fold[key] is not None]
         combined[key] = {
@@ -93,7 +93,7 @@ def _combined(folds: Sequence[Summary]) -> Summary:
     return combined
 
 
-def _table_8(rows: Sequence[Summary]) -> str:
+def _table_8(rows: Sequence[Json]) -> str:
     def cells(key: str) -> Iterator[str]:
         for row in rows:
             printed = TABLE_8.get(row["experiment"], {}).get(key) if row["ratio"] == 6 else None
@@ -105,15 +105,15 @@ def _table_8(rows: Sequence[Summary]) -> str:
     return markdown(["", *(f"Experiment {row['experiment']}" for row in rows)], body)
 
 
-def _beside_baselines(rows: Sequence[Summary]) -> str:
+def _beside_baselines(rows: Sequence[Json]) -> str:
     """The baselines are the same for experiments with the same folds, so they come from the fullest."""
 
-    def cells(parts: Sequence[Summary | None]) -> Iterator[str]:
+    def cells(parts: Sequence[Json | None]) -> Iterator[str]:
         return (
             f"{_spread(part['f1'])} / {_spread(part['average_precision'])}" if part else "-" for part in parts
         )
 
-    def parts_of(row: Summary) -> list[Summary | None]:
+    def parts_of(row: Json) -> list[Json | None]:
         return [row, *(row["slices"].get(name) for name in _SLICES)]
 
     fullest = max(rows, key=lambda row: len(row["folds"]))

@@ -8,11 +8,11 @@ from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
 from atomlink.formats.files import OLD_WORKBOOK_MAGIC, ZIP_MAGIC, read_bytes, to_text
-from atomlink.formats.obo import read_obo
-from atomlink.formats.obographs import read_obographs
-from atomlink.formats.ontology import Entry, RawClass, Vocabulary, kept_names
-from atomlink.formats.owl import read_owl
-from atomlink.formats.terms import NO_SOURCE, read_terms
+from atomlink.formats.ontology.obo import read_obo
+from atomlink.formats.ontology.obographs import read_obographs
+from atomlink.formats.ontology.owl import read_owl
+from atomlink.formats.ontology.source_concepts import RawClass, SourceConcept, Vocabulary, kept_names
+from atomlink.formats.tabular.terms import NO_SOURCE, read_terms
 from atomlink.storage import Location
 
 _NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json)(\.gz)?$", re.IGNORECASE)
@@ -70,5 +70,5 @@ def _from_classes(
     entries = []
     for raw, names in named:
         curie, parents = curies[raw.iri], [curies[iri] for iri in dict.fromkeys(raw.parents) if iri in curies]
-        entries.append(Entry(curie.partition(":")[0], curie, curie, raw.iri, names, parents))
+        entries.append(SourceConcept(curie.partition(":")[0], curie, curie, raw.iri, names, parents))
     return Vocabulary(file, entries, dropped)

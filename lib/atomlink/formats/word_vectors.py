@@ -11,9 +11,9 @@ import numpy as np
 from gensim.models import KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors
 
-from atomlink.arrays import Array
 from atomlink.errors import InputError
 from atomlink.formats.files import GZIP_MAGIC
+from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")

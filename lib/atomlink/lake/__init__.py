@@ -1,1 +1,1 @@
-"""The Delta lake: schemas, manifests and snapshots without a JVM; Spark sessions and commits."""
+"""The Delta lake: schemas, manifests, snapshots and lineage, without a JVM."""

@@ -22,6 +22,11 @@ class Recipe(BaseModel, frozen=True):
         return hashlib.sha256(json.dumps(self.model_dump(), sort_keys=True).encode()).hexdigest()[:16]
 
 
+class TableVersion(BaseModel, frozen=True):
+    version: int
+    fingerprint: str
+
+
 class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     recipe: Recipe

@@ -15,7 +15,7 @@ from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, wr
 from deltalake.exceptions import DeltaError
 
 from atomlink.errors import AtomlinkError, InputError
-from atomlink.lake.manifest import Manifest, check_format
+from atomlink.lake.manifest import Manifest, TableVersion, check_format
 from atomlink.lake.schemas import ATOMS, BY_NAME, FORMAT_VERSION, Table
 from atomlink.storage import Location
 
@@ -40,10 +40,25 @@ class Snapshot:
     def fingerprint(self) -> str:
         return self.manifest.recipe.fingerprint
 
+    @property
+    def pin(self) -> TableVersion:
+        return TableVersion(version=self.version, fingerprint=self.fingerprint)
+
+    def missing_columns(self) -> set[str]:
+        """Those that the table has gained since this version was written."""
+        for file in self.files[:1]:
+            with open_parquet(file) as parquet:
+                return set(self.table.schema.names) - set(parquet.schema_arrow.names)
+        return set()
+
     def batches(self, columns: Sequence[str], rows: int = 65_536) -> Iterator[pa.RecordBatch]:
+        """A missing column holds nulls, as it does in Spark."""
         for file in self.files:
             with open_parquet(file) as parquet:
-                yield from parquet.iter_batches(rows, columns=list(columns), use_threads=False)
+                for batch in parquet.iter_batches(rows, columns=list(columns), use_threads=False):
+                    for field in map(self.table.schema.field, set(columns) - set(batch.schema.names)):
+                        batch = batch.append_column(field, pa.nulls(len(batch), field.type))
+                    yield batch.select(list(columns))
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         schema = pa.schema(self.table.schema.field(column) for column in columns)
@@ -114,7 +129,7 @@ class Release:
             if commit["operation"].startswith(_UPKEEP) or version not in (None, commit["version"]):
                 continue
             manifest = _manifest_in(commit.get(MANIFEST_KEY), location)
-            return None if manifest is None else self._pin(table, commit["version"], manifest)
+            return None if manifest is None else self._at(table, commit["version"], manifest)
         return None
 
     def snapshot(self, table: Table) -> Snapshot:
@@ -128,17 +143,7 @@ class Release:
 
     def companion(self, main: Snapshot, table: Table) -> Snapshot:
         """The version of `table` that was written with `main`, whatever has been written since."""
-        return self._pin(table, main.manifest.companion_versions[table.name], main.manifest)
-
-    def derived(self, table: Table, source: Snapshot) -> Snapshot:
-        """The current `table`, which must have been made from `source`."""
-        snapshot = self.snapshot(table)
-        if snapshot.manifest.recipe.inputs[source.table.name] != source.fingerprint:
-            raise InputError(
-                f"The {table.name} table of release {self.name} was made from earlier "
-                f"{source.table.name}. Run `atomlink {table.stage}` again."
-            )
-        return snapshot
+        return self._at(table, main.manifest.companion_versions[table.name], main.manifest)
 
     def written_version(self, table: Table, token: str) -> int:
         """The version of the commit that carries `token`. Another run may have committed since."""
@@ -161,6 +166,7 @@ class Release:
             _delta_uri(self.location / table.name),
             rows,
             mode="overwrite",
+            schema_mode="overwrite",
             configuration=TABLE_PROPERTIES,
             storage_options=dict(self.location.options),
             commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: metadata}),
@@ -185,7 +191,7 @@ class Release:
             unneeded(dry_run=False)
         return freed
 
-    def _pin(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
+    def _at(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
         location = self.location / table.name
         paths = pa.table(_open(location, version).get_add_actions())["path"].to_pylist()
         files = tuple(location / unquote(path) for path in sorted(paths))

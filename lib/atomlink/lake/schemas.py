@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 FORMAT_VERSION = 1
+RESTRICTED = "[restricted name]"  # Stands for a name whose restriction_level keeps it out of pages.
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from atomlink.arrays import Array, ranks_by
-from atomlink.matching.catalog import NONE, Catalog
-from atomlink.matching.names import Names
+from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.rules import PREFERRED_WEIGHT, shared_keys
+from atomlink.numeric.arrays import Array, ranks_by
+from atomlink.text.names import Names
 
 _ABBREVIATION = 5  # characters
 

@@ -6,31 +6,31 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from atomlink.arrays import Array
+from atomlink.numeric.arrays import Array
 
 _PRIOR = 3.0  # Holds the curves near the identity when there are few examples.
 
 
 class Calibration(NamedTuple):
-    curves: Array  # slope and offset, of a logit of the chance: for no match, and for a match
+    curves: Array  # slope and offset, of a logit of the probability: for no match, and for a match
     # The calibration concepts' own decisions.
     confidence: Array
     correct: Array
 
     @classmethod
-    def fit(cls, chance: Array, is_match: Array, correct: Array) -> "Calibration":
+    def fit(cls, probability: Array, is_match: Array, correct: Array) -> "Calibration":
         curves = np.array(
-            [_fit_curve(_logit(chance[is_match == kind]), correct[is_match == kind]) for kind in (0, 1)]
+            [_fit_curve(_logit(probability[is_match == kind]), correct[is_match == kind]) for kind in (0, 1)]
         )
-        return cls(curves, cls(curves, chance, correct).confidence_of(chance, is_match), correct)
+        return cls(curves, cls(curves, probability, correct).confidence_of(probability, is_match), correct)
 
     @classmethod
     def unfitted(cls) -> "Calibration":
         return cls(np.array([[1.0, 0.0]] * 2), np.zeros(0), np.zeros(0, bool))
 
-    def confidence_of(self, chance: Array, is_match: Array | bool) -> Array:
+    def confidence_of(self, probability: Array, is_match: Array | bool) -> Array:
         slope, offset = self.curves[np.asarray(is_match, int)].T
-        return expit(slope * _logit(chance) + offset)
+        return expit(slope * _logit(probability) + offset)
 
     def threshold(self, confidence: Array, precision: float) -> float:
         """The lowest at which `precision` held in calibration, and is expected of these decisions too."""
@@ -39,7 +39,7 @@ class Calibration(NamedTuple):
 
 
 def shares(query: Array, logits: Array, queries: int) -> tuple[Array, Array]:
-    """Each candidate's chance of being its query's one match, and each query's chance of having none."""
+    """The probability that each candidate is its query's one match, and that each query has none."""
     odds = np.exp(np.clip(logits.astype(np.float64), -30, 30))
     total = 1 + np.bincount(query, odds, queries)
     return odds / total[query], 1 / total
@@ -51,8 +51,8 @@ def _lowest_with(confidence: Array, correct: Array, precision: float) -> float:
     return float(confidence[order[holds]].min(initial=np.inf))
 
 
-def _logit(chance: Array) -> Array:
-    return logit(np.clip(chance, 1e-5, 1 - 1e-5))
+def _logit(probability: Array) -> Array:
+    return logit(np.clip(probability, 1e-5, 1 - 1e-5))
 
 
 def _fit_curve(logits: Array, correct: Array) -> Array:

@@ -7,19 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from atomlink.arrays import Array, ranks_by, slices_of_weight
-from atomlink.errors import InputError
+from atomlink.distributed.watchdog import heartbeat
 from atomlink.matching.calibration import Calibration, shares
-from atomlink.matching.candidates import Index
-from atomlink.matching.catalog import NONE, Catalog
-from atomlink.matching.comparison import compare
-from atomlink.matching.context import Shortlist, context_features
-from atomlink.matching.knowledge import Knowledge, Rarities
-from atomlink.matching.lexicon import Lexicon
-from atomlink.matching.subwords import SubwordTable
-from atomlink.matching.trees import CONTEXT, NAMES, Trees
-from atomlink.training.model_folder import ModelCard, StoredModel
-from atomlink.training.watchdog import beat
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.features.concept_features import compare
+from atomlink.matching.features.context_features import Shortlist, context_features
+from atomlink.matching.features.word_model import WordModel
+from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.trees import Trees
+from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
 
 _NAMES_AT_ONCE = 200_000
 
@@ -49,28 +45,30 @@ class Proposals(NamedTuple):
 @dataclass(frozen=True)
 class Ranking:
     proposals: Proposals
-    chance: Array  # for each proposal
-    chance_of_none: Array  # for each query
+    probability: Array  # for each proposal
+    probability_of_none: Array  # for each query
     context: Array | None = None
 
     def best(self) -> Array:
         """For each query, the row of its likeliest candidate, or NONE."""
-        rows = np.flatnonzero(ranks_by(self.proposals.query, self.chance) == 0)
-        best = np.full(len(self.chance_of_none), NONE)
+        rows = np.flatnonzero(ranks_by(self.proposals.query, self.probability) == 0)
+        best = np.full(len(self.probability_of_none), NONE)
         best[self.proposals.query[rows]] = rows
         return best
 
     def decisions(self) -> tuple[Array, Array]:
-        """For each query, its concept or NONE, and the chance of that."""
+        """For each query, its concept or NONE, and the probability of that."""
         best = self.best()
-        chance = np.append(self.chance, 0)[best]
-        concept = np.where(chance > self.chance_of_none, np.append(self.proposals.concept, NONE)[best], NONE)
-        return concept, np.maximum(chance, self.chance_of_none)
+        probability = np.append(self.probability, 0)[best]
+        concept = np.where(
+            probability > self.probability_of_none, np.append(self.proposals.concept, NONE)[best], NONE
+        )
+        return concept, np.maximum(probability, self.probability_of_none)
 
 
 @dataclass(frozen=True)
 class Matcher:
-    knowledge: Knowledge
+    word_model: WordModel
     name_trees: Trees
     context_trees: Trees
     calibration: Calibration
@@ -79,7 +77,7 @@ class Matcher:
         self, queries: Catalog, rows: Array, targets: Catalog, index: Index, limit: int
     ) -> Iterator[Proposals]:
         for query, concept in index.candidates(queries, rows, targets, limit):
-            features, *names = compare(self.knowledge, queries, targets, query, concept)
+            features, *names = compare(self.word_model, queries, targets, query, concept)
             yield Proposals(query, concept, self.name_trees.logits(features), *names)
 
     def rank(
@@ -98,43 +96,7 @@ class Matcher:
         named = np.flatnonzero((sizes[left] > 0) & (sizes[right] > 0))
         for part in slices_of_weight(sizes[left[named]] + sizes[right[named]], _NAMES_AT_ONCE):
             a, b = left[named[part]], right[named[part]]
-            features = compare(self.knowledge, catalog, catalog, np.append(a, b), np.append(b, a)).features
+            features = compare(self.word_model, catalog, catalog, np.append(a, b), np.append(b, a)).features
             logits[named[part]] = self.name_trees.logits(features).reshape(2, -1).mean(0)
-            beat()
+            heartbeat()
         return expit(logits)
-
-    def stored(self, card: ModelCard) -> StoredModel:
-        knowledge = self.knowledge
-        arrays = {"subwords": knowledge.subwords.keys, "name_trees": self.name_trees.export()}
-        parts: dict[str, Lexicon | Rarities | Calibration] = {
-            "lexicon": knowledge.lexicon,
-            "rarities": knowledge.rarities,
-            "calibration": self.calibration,
-        }
-        for prefix, part in parts.items():
-            arrays |= {f"{prefix}.{name}": array for name, array in part._asdict().items()}
-        arrays["context_trees"] = self.context_trees.export()
-        return StoredModel(card, arrays, [], knowledge.subwords.vectors.astype(np.float16))
-
-    @classmethod
-    def load(cls, model: StoredModel) -> "Matcher":
-        arrays = model.weights
-        try:
-            lexicon, rarities, calibration = (
-                [arrays[f"{kind.__name__.lower()}.{name}"] for name in kind._fields]
-                for kind in (Lexicon, Rarities, Calibration)
-            )
-            subwords = SubwordTable(arrays["subwords"], model.vectors.astype(np.float32))
-            # Kernels do not check their indices, so a damaged file must not reach them.
-            if len(subwords.keys) != len(subwords.vectors) or subwords.dimensions % 8:
-                raise KeyError("a vector for each subword")
-            if lexicon[1].shape != (len(lexicon[0]), 2):
-                raise KeyError("two counts for each entry")
-            return cls(
-                Knowledge(subwords, Lexicon(*lexicon), Rarities(*rarities)),
-                Trees.load(NAMES, arrays["name_trees"]),
-                Trees.load(CONTEXT, arrays["context_trees"]),
-                Calibration(*calibration),
-            )
-        except KeyError as error:
-            raise InputError(f"This is not a whole matcher: it lacks {error}.") from None

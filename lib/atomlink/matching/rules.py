@@ -5,13 +5,11 @@ and have compatible semantic groups, and all that follows from that.
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from atomlink.arrays import Array, ranks_by
-from atomlink.matching.catalog import NONE, Catalog
-from atomlink.text import default_tokens
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.numeric.arrays import Array, ranks_by
 
 PREFERRED_WEIGHT = 2
 
@@ -51,7 +49,7 @@ def insert_by_rules(queries: Catalog, targets: Catalog, groups: Sequence[Array])
 
 def insert_by_equal_names(queries: Catalog, targets: Catalog) -> Array:
     """For each query, the concept with most of its names, as sets of tokens. Preferred names count double."""
-    ours, theirs = (_token_set_hashes(side.names.texts) for side in (queries, targets))
+    ours, theirs = (side.names.token_set_keys() for side in (queries, targets))
     return _most_voted(np.full(queries.size, NONE), *shared_keys(queries, targets, ours, theirs))
 
 
@@ -74,11 +72,6 @@ def shared_keys(one: Catalog, other: Catalog, ours: Array, theirs: Array) -> tup
         )
     shared = (matrices[0] @ matrices[1].T).sorted_indices().tocoo()
     return shared.row.astype(np.int64), shared.col.astype(np.int64), shared.data
-
-
-def _token_set_hashes(texts: pa.Array) -> Array:
-    tokens = (default_tokens(text.as_py()) for text in texts)
-    return np.fromiter((hash(frozenset(own)) if own else 0 for own in tokens), np.int64, len(texts))
 
 
 def _most_voted(otherwise: Array, query: Array, concept: Array, votes: Array) -> Array:

@@ -1,6 +1,6 @@
 """Boosted trees, stored as XGBoost's JSON.
 
-They correct a rule of thumb and do not start from nothing. So a release with a handful of synonyms
+They correct a prior logit and do not start from nothing. So a release with a handful of synonyms
 still gets a matcher that joins equal names.
 """
 
@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import xgboost
 
-from atomlink.arrays import Array
 from atomlink.errors import InputError
-from atomlink.matching import comparison, context
+from atomlink.matching.features import concept_features, context_features
+from atomlink.numeric.arrays import Array
 
 _PARAMETERS = {
     "objective": "binary:logistic",
@@ -28,14 +28,14 @@ _PARAMETERS = {
 
 @dataclass(frozen=True)
 class Stage:
-    rule_of_thumb: Callable[[Array], Array]
-    directions: tuple[int, ...]
+    prior_logit: Callable[[Array], Array]
+    directions: dict[str, int]  # by feature
     rounds: int
     depth: int
 
 
-NAMES = Stage(comparison.rule_of_thumb, comparison.DIRECTIONS, 130, 5)
-CONTEXT = Stage(context.rule_of_thumb, context.DIRECTIONS, 60, 4)
+NAMES = Stage(concept_features.prior_logit, concept_features.FEATURES, 130, 5)
+CONTEXT = Stage(context_features.prior_logit, context_features.FEATURES, 60, 4)
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Trees:
         """These trees, and new ones after them. Monotone trees carry over better to another source."""
         if not len(labels):
             return self
-        rows = xgboost.DMatrix(features, labels, base_margin=self.stage.rule_of_thumb(features))
+        rows = xgboost.DMatrix(features, labels, base_margin=self.stage.prior_logit(features))
         parameters = _PARAMETERS | {"max_depth": self.stage.depth, "seed": seed}
         if monotone:
-            parameters["monotone_constraints"] = self.stage.directions
+            parameters["monotone_constraints"] = tuple(self.stage.directions.values())
         return Trees(self.stage, xgboost.train(parameters, rows, self.stage.rounds, xgb_model=self.booster))
 
     def logits(self, features: Array) -> Array:
-        start = self.stage.rule_of_thumb(features)
+        start = self.stage.prior_logit(features)
         if self.booster is None or not len(features):
             return start
         return start + self.booster.inplace_predict(features, predict_type="margin")

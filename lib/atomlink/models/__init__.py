@@ -1,1 +1,1 @@
-"""Keras layers and models. No I/O, no Spark, no Horovod."""
+"""The models, their interface and their registry. No I/O, no Spark, no Horovod."""

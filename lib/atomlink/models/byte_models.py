@@ -4,12 +4,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from atomlink.arrays import Array
 from atomlink.config import ModelSettings
-from atomlink.models.attention import inter_attention, self_attention
+from atomlink.models.batches import Batch
 from atomlink.models.encoder import Encoder
-from atomlink.models.inputs import Batch
-from atomlink.models.layers import Layout, PackedBiGRU
+from atomlink.models.layers.attention import inter_attention, self_attention
+from atomlink.models.layers.packed import Layout, PackedBiGRU
+from atomlink.numeric.arrays import Array
 
 _GRU_UNITS, _HEAD_UNITS = 60, 120
 _FEED_FORWARD_FACTOR = 4
@@ -24,11 +24,10 @@ def sinusoids(length: int, dimensions: int) -> Array:
 class ByteModel(Encoder):
     """`bigru` is two bidirectional GRUs. `r-transformer` is one, and then blocks of attention."""
 
-    def __init__(self, model: ModelSettings, dimensions: int, padded: bool) -> None:
+    def __init__(self, model: ModelSettings, dimensions: int, padded: bool, is_recurrent: bool) -> None:
         super().__init__(("name",), dimensions)
         self.is_pairwise, self._heads = model.inter_attention, model.heads
         self._positions = sinusoids(model.max_bytes, dimensions) if model.positions else None
-        is_recurrent = model.name == "bigru"
         width = 2 * _GRU_UNITS if is_recurrent else model.width
         self.grus = [
             PackedBiGRU(inputs, width // 2, model.penalized_tanh, padded, f"gru_{index}")

@@ -1,16 +1,16 @@
-"""What the training loop and the scorer ask of a model.
+"""What the training loop and the scorer ask of a model's network.
 
 The vectors of words, bytes or subwords are an input, not a weight: their table stays in host memory,
 where ranks can share it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import keras
 import tensorflow as tf
 
-from atomlink.arrays import Array
-from atomlink.models.inputs import Batch, Packed
+from atomlink.models.batches import Batch, Packed
+from atomlink.numeric.arrays import Array
 
 
 class Encoder(keras.layers.Layer):
@@ -56,3 +56,15 @@ class Encoder(keras.layers.Layer):
                 name = f"{layer.name}.{weight.name}"
                 named[f"{name}_backward" if name in named else name] = weight
         return named
+
+
+def build_encoder(
+    network: Callable[[int, bool], Encoder], dimensions: int, precision: str = "float32"
+) -> Encoder:
+    """A model's network, as suits this process's device."""
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision)
+    try:
+        return network(dimensions, bool(tf.config.get_visible_devices("GPU")))
+    finally:
+        keras.config.set_dtype_policy(policy)

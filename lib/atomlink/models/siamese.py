@@ -7,9 +7,9 @@ our addition. It follows Yip's encoding in one vector, and adds its squared Eucl
 import keras
 import tensorflow as tf
 
+from atomlink.models.batches import Batch
 from atomlink.models.encoder import Encoder
-from atomlink.models.inputs import Batch
-from atomlink.models.layers import Layout, PackedLSTM, WordConvolution, WordSum
+from atomlink.models.layers.packed import Layout, PackedLSTM, WordConvolution, WordSum
 
 _LSTM_UNITS = 50
 _FILTERS, _WINDOW = 100, 5

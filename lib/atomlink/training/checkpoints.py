@@ -1,15 +1,14 @@
 """All that a run needs to go on, in one file that is replaced atomically."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
+from atomlink.model_store import read_arrays, write_arrays
+from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
-from atomlink.training.model_folder import read_arrays, write_arrays
-
-if TYPE_CHECKING:
-    from atomlink.training.learner import Learner
 
 
 class Position(BaseModel):
@@ -34,15 +33,15 @@ class Checkpoints:
         self.best = self.folder / "best"
         self._latest = self.folder / "latest.npz"
 
-    def save(self, learner: "Learner", position: Position) -> None:
-        write_arrays(self._latest, learner.state() | {"position": np.array(position.model_dump_json())})
+    def save(self, state: Mapping[str, Array], position: Position) -> None:
+        write_arrays(self._latest, {**state, "position": np.array(position.model_dump_json())})
 
-    def restore(self, learner: "Learner") -> Position:
+    def restore(self, load: Callable[[Mapping[str, Array]], None]) -> Position:
         """Load the latest checkpoint, if there is one."""
         if not self._latest.is_file():
             return Position()
         with read_arrays(self._latest) as arrays:
-            learner.restore(arrays)
+            load(arrays)
             return Position.model_validate_json(str(arrays["position"]))
 
     def clear(self) -> None:

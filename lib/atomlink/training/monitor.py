@@ -9,9 +9,9 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from atomlink.console import Bar, duration, say
+from atomlink.model_store import EVENTS, METRICS
 from atomlink.storage import Location
 from atomlink.training.checkpoints import Position
-from atomlink.training.model_folder import EVENTS, METRICS
 
 _WARM_UP_STEPS = 3  # They build the graph, so they say nothing about speed.
 _ESTIMATE_AFTER_SECONDS = 5
@@ -43,10 +43,8 @@ class Monitor:
             return
         self._pairs += pairs
         self._seconds += seconds
-        done, total = (
-            position.epoch * self._epoch_pairs + position.pairs_into_epoch,
-            self._epochs * self._epoch_pairs,
-        )
+        done = position.epoch * self._epoch_pairs + position.pairs_into_epoch
+        total = self._epochs * self._epoch_pairs
         left = (total - done) / self.pairs_per_second
         if not self._estimated and self._seconds > _ESTIMATE_AFTER_SECONDS:
             self._estimated = True
@@ -71,15 +69,8 @@ class Monitor:
         """Rewrite both files from the history, so a resumed run repeats nothing and S3 works too."""
         self._recorded = time.monotonic()
         epochs = position.epoch + position.pairs_into_epoch / self._epoch_pairs
-        position.history.append(
-            {
-                "step": position.steps,
-                "time": time.time(),
-                "epoch": epochs,
-                "pairs_per_second": self.pairs_per_second,
-            }
-            | measures
-        )
+        place = {"step": position.steps, "time": time.time(), "epoch": epochs}
+        position.history.append(place | {"pairs_per_second": self.pairs_per_second} | measures)
         (self._folder / METRICS).write("".join(json.dumps(row) + "\n" for row in position.history).encode())
         with (self._folder / EVENTS).replacing() as stream:
             events = RecordWriter(stream)

@@ -1,0 +1,188 @@
+"""The commands."""
+
+import csv
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from atomlink.cli.options import IN_LAKE, Result, api, argument, command, option
+from atomlink.report.terminal.releases import (
+    describe_cleaning,
+    describe_diff,
+    describe_inventory,
+    describe_run,
+)
+from atomlink.report.terminal.summaries import describe_checks, describe_evaluation
+
+_INPUTS = "A release's folder or archive, or ontologies and their SSSOM mappings."
+ModelDir = Annotated[str, argument("MODEL_DIR", "A folder that `train` wrote.")]
+Out = Annotated[str, option("DIR", "A folder for the results.")]
+
+
+@command("workers", *IN_LAKE, describe=describe_run)
+def run(
+    inputs: Annotated[list[str] | None, argument("[INPUT]...", _INPUTS)] = None,
+    previous: Annotated[
+        str | None, option("NAME", "The release before, to go on from and compare with.")
+    ] = None,
+    **shared: Any,
+) -> Result:
+    """Run every stage that is out of date, evaluate and report. With no input, on the built-in sample."""
+    return api.run(*inputs or (), previous=previous, **shared)
+
+
+@command(*IN_LAKE)
+def ingest(inputs: Annotated[list[str], argument("INPUT...", _INPUTS)], **shared: Any) -> Result:
+    """Read a release, or ontologies, into the atoms and edges tables."""
+    return api.ingest(*inputs, **shared)
+
+
+@command(*IN_LAKE)
+def pairs(**shared: Any) -> Result:
+    """Make synonym pairs, negatives and folds."""
+    return api.pairs(**shared)
+
+
+@command(*IN_LAKE)
+def features(**shared: Any) -> Result:
+    """Make each atom's context bags, and the vocabulary."""
+    return api.features(**shared)
+
+
+@command(*IN_LAKE)
+def vectors(**shared: Any) -> Result:
+    """Read word vectors from vectors.path, or train them on the release."""
+    return api.vectors(**shared)
+
+
+@command("workers", *IN_LAKE)
+def train(
+    model: Annotated[str | None, option("NAME", "lstm, cnn-lstm, bigru, r-transformer or matcher.")] = None,
+    out: Annotated[str | None, option("DIR", "By default LAKE/RELEASE/models/NAME.")] = None,
+    pairs: Annotated[str | None, option("FILE", "Labelled pairs to learn from, instead of the lake.")] = None,
+    from_model: Annotated[str | None, option("MODEL_DIR", "A trained model to go on from.", "--from")] = None,
+    **shared: Any,
+) -> Result:
+    """Train a model. After an interruption, the same command resumes."""
+    return api.train(model=model, out=out, pairs=pairs, from_model=from_model, **shared)
+
+
+@command("workers", "release", describe=describe_evaluation)
+def evaluate(
+    model_dir: ModelDir,
+    pairs: Annotated[str | None, option("FILE", "Labelled pairs, instead of the test fold.")] = None,
+    lake: Annotated[str | None, option("DIR", "By default the model's own, or ./lake.")] = None,
+    **shared: Any,
+) -> Result:
+    """Measure a model beside the baselines, overall and on slices."""
+    return api.evaluate(model_dir, pairs=pairs, lake=lake, **shared)
+
+
+@command(describe=None)
+def score(
+    model_dir: ModelDir,
+    file: Annotated[str, argument("FILE", "Pairs of names, in columns left and right.")],
+    **shared: Any,
+) -> None:
+    """Print left, right and score as TSV, one row for each row of a file."""
+    rows = api.score(model_dir, file, **shared)
+    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
+    writer.writerow(("left", "right", "score"))
+    writer.writerows((left, right, f"{value:.6f}") for left, right, value in rows)
+
+
+@command("workers", *IN_LAKE)
+def insert(
+    terms: Annotated[str, argument("TERMS", "An ontology or a terms table.")],
+    out: Out,
+    precision: Annotated[
+        float, option("SHARE", "How many of the accepted decisions should be right.")
+    ] = 0.98,
+    reviewed: Annotated[
+        list[str] | None, option("FILE", "Verdicts that win over the matcher; may be repeated.")
+    ] = None,
+    model: Annotated[
+        str | None, option("MODEL_DIR", "Another matcher, or any model to score the candidates.")
+    ] = None,
+    **shared: Any,
+) -> Result:
+    """Find a concept of the release, or NEW, for each code of a vocabulary."""
+    return api.insert(terms, out=out, precision=precision, reviewed=reviewed or (), model_dir=model, **shared)
+
+
+@command("lake")
+def align(
+    first: Annotated[str, argument("A", "An ontology or a terms table.")],
+    second: Annotated[str, argument("B", "Another.")],
+    out: Out,
+    background: Annotated[
+        str | None, option("RELEASE", "A release in the lake, or its files, to learn from.")
+    ] = None,
+    model: Annotated[str | None, option("MODEL_DIR", "A trained matcher to start from.")] = None,
+    reference: Annotated[str | None, option("FILE", "SSSOM or OAEI mappings to measure against.")] = None,
+    one_to_one: Annotated[
+        bool, typer.Option("--one-to-one/--many-to-many", help="Whether a class has one match at most.")
+    ] = True,
+    **shared: Any,
+) -> Result:
+    """Find the equivalent classes of two ontologies."""
+    options: Result = {"background": background, "reference": reference, "one_to_one": one_to_one}
+    return api.align(first, second, out=out, model_dir=model, **options, **shared)
+
+
+@command("workers", *IN_LAKE)
+def cluster(**shared: Any) -> Result:
+    """Rebuild a release's concepts without their CUIs, and list likely duplicate CUIs."""
+    return api.cluster(**shared)
+
+
+@command("lake", describe=describe_diff)
+def diff(
+    old: Annotated[str, argument("OLD", "A release in the lake.")],
+    new: Annotated[str, argument("NEW", "A later one.")],
+    **shared: Any,
+) -> Result:
+    """Count the atoms and concepts that changed between two releases."""
+    return api.diff(old, new, **shared)
+
+
+@command("workers", *IN_LAKE, describe=lambda result: result["path"])
+def report(
+    model: Annotated[str | None, option("MODEL_DIR", "By default the release's own.")] = None,
+    out: Annotated[str | None, option("FILE", "By default LAKE/RELEASE/report.html.")] = None,
+    **shared: Any,
+) -> Result:
+    """Write one HTML file on a release and its model."""
+    return api.report(model_dir=model, out=out, **shared)
+
+
+@command("lake", describe=describe_inventory)
+def releases(**shared: Any) -> Result:
+    """List the lake's releases, tables and models, and which are stale."""
+    return api.releases(**shared)
+
+
+@command("lake", describe=describe_cleaning)
+def clean(
+    keep: Annotated[
+        list[str] | None, option("MODEL_DIR", "A model that was moved after training; may be repeated.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be freed.")] = False,
+    release: Annotated[str | None, option("NAME", "By default all of them.")] = None,
+    **shared: Any,
+) -> Result:
+    """Free the old table versions that no model needs."""
+    return api.clean(keep=keep or (), dry_run=dry_run, release=release, **shared)
+
+
+@command(describe=describe_checks)
+def doctor(
+    store_jars: Annotated[str | None, option("DIR", "Fetch Delta's jars for an offline cluster.")] = None,
+    install_horovod: Annotated[
+        bool, typer.Option("--install-horovod", help="Compile Horovod into this environment.")
+    ] = False,
+    **shared: Any,
+) -> Result:
+    """Check Java, Delta's jars, Horovod and GPUs, and say how to mend each."""
+    return api.doctor(store_jars=store_jars, install_horovod=install_horovod, **shared)

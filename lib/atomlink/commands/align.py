@@ -1,0 +1,95 @@
+"""`align`: two ontologies in, mappings out."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+
+from atomlink.commands import data_stages, train_model
+from atomlink.commands.match_files import read_entries, write_results
+from atomlink.config import Settings
+from atomlink.console import say, warn
+from atomlink.errors import InputError
+from atomlink.formats.mappings.oaei import read_mappings, to_alignment
+from atomlink.formats.mappings.sssom import Mapping, to_sssom
+from atomlink.formats.ontology.source_concepts import SourceConcept
+from atomlink.lake.release import Release
+from atomlink.lake.schemas import ATOMS
+from atomlink.machine import cache_folder
+from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.matcher_store import load_matcher
+from atomlink.matching.tasks import alignment
+from atomlink.matching.tasks.insertion_files import MAPPINGS, reference_of
+from atomlink.matching.training.encoder_training import EncoderTrainer
+from atomlink.report.html.decisions_page import decisions_page
+from atomlink.report.terminal.summaries import describe_stage
+from atomlink.results import Json, stage_result
+from atomlink.stages.ingest.inputs import find_input
+from atomlink.storage import Location
+
+
+def align(
+    files: Sequence[Location],
+    out: Location,
+    background: Release | None,
+    model: Location | None,
+    reference: Location | None,
+    one_to_one: bool,
+    settings: Settings,
+) -> Json:
+    started, title = time.monotonic(), f"{files[0].name} and {files[1].name}"
+    out.check_is_no_file("--out")
+    first, second = (
+        read_entries(file, settings, related_if_no_exact=True, default_source=source)
+        for file, source in zip(files, "AB", strict=True)
+    )
+    expected = _expected(reference, first, second, title) if reference else None
+    earlier, concepts = load_matcher(model) if model else None, None
+    if background:
+        # Restricted names would reach the outputs through the reasons.
+        atoms = ReleaseView.of(background, settings.workers)
+        concepts = atoms.concepts().without(atoms.hidden(settings.report))
+
+    with tempfile.TemporaryDirectory() as drafts:
+        card = train_model.matcher_card(settings, {}, model)
+        word_model = earlier.word_model if earlier else None
+        trainer = EncoderTrainer(card, Location.of(drafts), settings, earlier=word_model)
+        result = alignment.align(first, second, trainer, concepts, earlier, one_to_one)
+    pairs = result.pairs()
+    summary: Json = {
+        "classes": [len(first), len(second)],
+        "mappings": len(pairs),
+        "background": background and background.name,
+    }
+    if expected:
+        summary |= alignment.agreement({(a.iri, b.iri) for a, b, _ in pairs}, expected)
+    mappings = [Mapping(reference_of(a), reference_of(b), confidence) for a, b, confidence in pairs]
+    page = decisions_page(title, summary, result.decisions(), "no match")
+    write_results(out, {MAPPINGS: to_sssom(mappings), "alignment.rdf": to_alignment(mappings)}, page)
+    return {**stage_result("align", False, started), **summary, "path": str(out)}
+
+
+def find_background(name: str, lake: Location, settings: Settings) -> Release:
+    """A release in the lake, a release's folder in another lake, or files to ingest into the node's cache."""
+    place, is_in_lake = Location.of(name, lake.options), name in (own.name for own in Release.all_in(lake))
+    if is_in_lake or not (place.is_folder() or place.is_file()):
+        return Release.existing(lake, name)
+    if (place / ATOMS.name).is_folder():
+        return Release.existing(place.parent, place.name)
+    given, cache = find_input([place]), Location.of(cache_folder(settings.workers.cache_dir))
+    release = Release.named(cache / "backgrounds", given.default_name)
+    say(describe_stage(data_stages.ingest(release, given, settings)))
+    return release
+
+
+def _expected(
+    reference: Location, first: Sequence[SourceConcept], second: Sequence[SourceConcept], title: str
+) -> set[tuple[str, str]]:
+    expected, others = alignment.reference_pairs(read_mappings(reference), first, second)
+    if not expected:
+        raise InputError(f"{reference} has no equivalence between classes of {title}.")
+    if others:
+        warn(
+            f"{reference.name}: {others:,} equivalence(s) name a class that is not in these files, "
+            "and are not counted."
+        )
+    return expected

@@ -1,0 +1,119 @@
+"""The data stages."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+from atomlink.config import Settings
+from atomlink.console import warn
+from atomlink.errors import InputError
+from atomlink.folds import FoldLineage
+from atomlink.lake.lineage import current_table, derived_table
+from atomlink.lake.manifest import Manifest, Recipe
+from atomlink.lake.release import Release
+from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, Table
+from atomlink.results import Json, stage_result
+from atomlink.stages.ingest.inputs import Archives, Input, recipe_of
+from atomlink.storage import Location
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def ingest(release: Release, given: Input, settings: Settings) -> Json:
+    def build(recipe: Recipe) -> Manifest:
+        from atomlink.stages.ingest.build_atoms import ingest
+
+        if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
+            warn(
+                f"Release {release.name} came from other files, and will be replaced. "
+                "To keep it, stop now and give --release."
+            )
+        opened = given.unpacked(release.location) if isinstance(given, Archives) else nullcontext(given)
+        with opened as files, spark("ingest", settings) as session:
+            return ingest(session, release, files, settings.ingest, recipe)
+
+    return unless_current(release, ATOMS, recipe_of(given, settings.ingest), build)
+
+
+def pairs(release: Release, settings: Settings, lineage: FoldLineage | None = None) -> Json:
+    atoms = release.snapshot(ATOMS)
+    lineage = lineage or FoldLineage.recorded(release) if settings.pairs.folds_by == "concept" else None
+    if (tokenizer := atoms.manifest.recipe.settings["tokenizer"]) != settings.ingest.tokenizer:
+        warn(
+            f"Release {release.name} was ingested with the {tokenizer} tokenizer, not the "
+            f"{settings.ingest.tokenizer} one. To change that, run `atomlink ingest` with these settings too."
+        )
+
+    def build(recipe: Recipe) -> Manifest:
+        from atomlink.stages.pairs.build_pairs import build_pairs
+
+        with spark("pairs", settings) as session:
+            return build_pairs(session, release, atoms, settings.pairs, settings.seed, recipe, lineage)
+
+    chosen = settings.pairs.model_dump(exclude={"max_pairs", "max_comparisons"}) | {"seed": settings.seed}
+    inputs = {"atoms": atoms.fingerprint} | (
+        {"earlier_pairs": lineage.record()["line"][-1]} if lineage else {}
+    )
+    return unless_current(release, PAIRS, Recipe(stage="pairs", inputs=inputs, settings=chosen), build)
+
+
+def features(release: Release, settings: Settings) -> Json:
+    atoms = release.snapshot(ATOMS)
+
+    def build(recipe: Recipe) -> Manifest:
+        from atomlink.stages.features.build_features import build_features
+
+        with spark("features", settings) as session:
+            return build_features(session, release, atoms, settings.features, recipe)
+
+    recipe = Recipe(
+        stage="features", inputs={"atoms": atoms.fingerprint}, settings=settings.features.model_dump()
+    )
+    return unless_current(release, FEATURES, recipe, build)
+
+
+def vectors(release: Release, settings: Settings) -> Json:
+    stored = derived_table(release, FEATURES, release.snapshot(ATOMS))
+
+    def build(recipe: Recipe) -> Manifest:
+        from atomlink.stages.features.build_vectors import build_vectors
+
+        return build_vectors(release, stored, settings.vectors, settings.seed, recipe)
+
+    inputs, chosen = {"features": stored.fingerprint}, {}
+    if file := vectors_file(settings):
+        inputs["file"] = file.checksum()
+    else:
+        chosen = settings.vectors.model_dump(exclude={"path"}) | {"seed": settings.seed}
+    return unless_current(release, VECTORS, Recipe(stage="vectors", inputs=inputs, settings=chosen), build)
+
+
+def vectors_file(settings: Settings) -> Location | None:
+    file = Location.of(settings.vectors.path, settings.storage.options) if settings.vectors.path else None
+    if file and not file.is_file():
+        raise InputError(f"vectors.path: there is no file {file}.")
+    return file
+
+
+def spark(stage: str, settings: Settings) -> AbstractContextManager["SparkSession"]:
+    from atomlink.lake.spark.session import spark_stage
+
+    return spark_stage(stage, settings.spark)
+
+
+def unless_current(
+    release: Release, table: Table, recipe: Recipe, build: Callable[[Recipe], Manifest]
+) -> Json:
+    started = time.monotonic()
+    if stored := current_table(release, table, recipe):
+        manifest = stored.manifest
+    else:
+        # The lock only saves work. What keeps concurrent runs apart is that manifests pin versions.
+        with release.location.locked(recipe.stage):
+            manifest = build(recipe)
+    for note in manifest.notes:
+        warn(note)
+    result = stage_result(recipe.stage, bool(stored), started)
+    return {**result, "release": release.name, **manifest.counts, "notes": manifest.notes}

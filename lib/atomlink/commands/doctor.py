@@ -1,0 +1,90 @@
+"""Check what atomlink needs of a machine, and say how to mend what is missing."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from atomlink.config import Settings
+from atomlink.errors import AtomlinkError
+from atomlink.lake.spark.jars import delta_jars, fetch_jars
+
+_BUILD_HOROVOD = "`atomlink doctor --install-horovod` builds it."
+
+
+@dataclass(frozen=True)
+class _Check:
+    name: str
+    ok: bool
+    found: str
+    remedy: str = ""
+
+
+def examine(settings: Settings, store_jars: Path | None) -> dict[str, Any]:
+    checks = [java := _java(), _jars(settings, store_jars, java.ok), _horovod(), _gpus()]
+    return {"ok": all(check.ok for check in checks), "checks": [asdict(check) for check in checks]}
+
+
+def _java() -> _Check:
+    remedy = (
+        "Install Java 17 or later (Debian: apt-get install openjdk-17-jre-headless), or correct JAVA_HOME."
+    )
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(f"{home}/bin/java" if home else "java")
+    if not java:
+        return _Check("Java", False, f"none in JAVA_HOME={home}" if home else "not found", remedy)
+    version = re.search(
+        r'version "((\d+)[^"]*)"', subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    )
+    if not version or int(version[2]) < 17:
+        return _Check("Java", False, f"{java} is version {version[1] if version else 'unknown'}", remedy)
+    return _Check("Java", True, version[1])
+
+
+def _jars(settings: Settings, store: Path | None, has_java: bool) -> _Check:
+    if not has_java:
+        return _Check("Delta jars", False, "not checked", "Mend Java first.")
+    from atomlink.lake.spark.session import start_jvm
+
+    try:
+        jvm = start_jvm(settings.spark)
+        if store:
+            fetch_jars(jvm, store)
+            return _Check(
+                "Delta jars", True, f"stored in {store}", "Use them with --set spark.jars_dir=FOLDER."
+            )
+        return _Check("Delta jars", True, f"in {delta_jars(jvm, settings.spark)[0].parent}")
+    except AtomlinkError as error:
+        return _Check("Delta jars", False, "missing", str(error))
+
+
+def _horovod() -> _Check:
+    # Importing the TensorFlow part shows load errors that "Gloo support has not been built" hides.
+    ok, answer = _ask(
+        "import horovod, horovod.tensorflow as hvd; assert hvd.gloo_built(), 'built without Gloo'\n"
+        "print(horovod.__version__, 'with Gloo' + ' and NCCL' * bool(hvd.nccl_built()))"
+    )
+    return _Check("Horovod", ok, answer, "" if ok else f"One worker runs without it. {_BUILD_HOROVOD}")
+
+
+def _gpus() -> _Check:
+    ok, answer = _ask("import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))")
+    if not ok:
+        return _Check("GPUs", False, f"TensorFlow does not load: {answer}", "Install atomlink again.")
+    if answer != "0":
+        return _Check("GPUs", True, f"{answer} visible to TensorFlow")
+    if shutil.which("nvidia-smi"):
+        remedy = "Install `tensorflow[and-cuda]` at the pinned version, and check CUDA_VISIBLE_DEVICES."
+        return _Check("GPUs", False, "there is an NVIDIA driver, but TensorFlow sees no GPU", remedy)
+    return _Check("GPUs", True, "none; training uses the CPU")
+
+
+def _ask(code: str) -> tuple[bool, str]:
+    """Run in another process, which a broken native library may crash. Return its last line."""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
+    return not done.returncode, lines[-1] if lines else f"ended with status {done.returncode}"

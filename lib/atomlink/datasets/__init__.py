@@ -1,0 +1,1 @@
+"""Pair streams and staged arrays: the lake as models read it."""

@@ -1,0 +1,109 @@
+"""The ways in which models read names: from a release's tables, and alike from a pair file's terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.staged_sequences import map_sequences, write_bytes, write_words
+from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
+from atomlink.lake.release import Snapshot
+from atomlink.lake.schemas import FEATURES, VECTORS, Table
+from atomlink.model_store import ModelCard, StoredModel
+from atomlink.models.batches import Features, Sequences
+from atomlink.models.interface import Model
+from atomlink.numeric.arrays import Array, Ragged
+from atomlink.stages.features.bags import context_bags
+from atomlink.text.tokens import TOKENIZERS, name_bytes
+
+_COLUMNS_OF = {
+    "synonyms": ("name", "synonyms"),
+    "hierarchy": ("parents", "children"),
+    "hierarchy_synonyms": ("parents", "parent_synonyms", "children", "child_synonyms"),
+}
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    model: Model
+    tables: tuple[Table, ...] = ()  # what the lake must hold beside atoms and pairs
+
+    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
+        """From the first of `tables`, or else from the atoms."""
+        raise NotImplementedError
+
+    def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
+        """And the words that they number."""
+        raise NotImplementedError
+
+    def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
+        """A model's vectors for these words. A new model's, unless the `vectors` stage makes them."""
+        raise NotImplementedError
+
+
+class _Bytes(ModelInputs):
+    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
+        limit = self.model.settings.max_bytes
+        return map_sequences(
+            cache.staged(table, [f"{limit} bytes"], partial(write_bytes, table, limit)), ["name"]
+        )
+
+    def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
+        rows = Ragged.from_bytes([name_bytes(term.text)[: card.model.max_bytes] for term in terms])
+        return {"name": Sequences.of(Ragged(rows.values.astype(np.int32), rows.offsets))}, []
+
+    def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
+        return np.eye(256, dtype=np.float32)
+
+
+class _Words(ModelInputs):
+    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
+        folder = cache.staged(
+            table, [*self.model.parts, *self.model.bag], partial(write_words, table, self.model)
+        )
+        return map_sequences(folder, self.model.parts)
+
+    def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
+        tokenize = TOKENIZERS[card.tokenizer]
+        tokens = {"name": [tokenize(term.text) for term in terms]} | {
+            column: [[word for name in term.context[index] for word in tokenize(name)] for term in terms]
+            for index, column in enumerate(CONTEXT_COLUMNS)
+        }
+        # Layers need one word even where no name has any.
+        words = sorted({word for rows in tokens.values() for row in rows for word in row}) or ["none"]
+        id_of = {word: index for index, word in enumerate(words)}
+
+        def ids(column: str, limit: int | None = None) -> Ragged:
+            return Ragged.from_lists([[id_of[word] for word in row[:limit]] for row in tokens[column]])
+
+        parts = {"name": ids("name", card.name_words), "group": ids("group", card.context_words)}
+        if self.model.bag:
+            lists = [ids(column) for kind in self.model.bag for column in _COLUMNS_OF[kind]]
+            parts["bag"] = context_bags(lists, card.context_words)
+        return {part: Sequences.of(parts[part]) for part in self.model.parts}, words
+
+    def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
+        """Matched by word, or else made from subwords."""
+        assert trained
+        if words == trained.words:
+            return trained.vectors
+        row_of = {word: row for row, word in enumerate(trained.words)}
+        rows = np.array([row_of.get(word, -1) for word in words], int)
+        vectors = trained.vectors[rows]
+        if unknown := [word for word in words if word not in row_of]:
+            from atomlink.text.unknown_words import subword_vectors
+
+            vectors[rows < 0] = subword_vectors(unknown, trained.words, trained.vectors)
+        return vectors
+
+
+def inputs_of(model: Model) -> ModelInputs:
+    """A model that reads whole concepts takes them from the atoms itself."""
+    ways = {
+        "words": _Words(model, (FEATURES, VECTORS)),
+        "bytes": _Bytes(model),
+        "concepts": ModelInputs(model),
+    }
+    return ways[model.reads]

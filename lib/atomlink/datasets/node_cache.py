@@ -1,0 +1,99 @@
+"""A release's per-atom data as arrays on this node's disk, which all its ranks memory-map."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from atomlink.config import WorkerSettings
+from atomlink.distributed.watchdog import heartbeat
+from atomlink.evaluation.slices import Origins
+from atomlink.evaluation.synonym_tfidf import weighted_words
+from atomlink.lake.manifest import Recipe
+from atomlink.lake.release import Snapshot
+from atomlink.machine import cache_folder
+from atomlink.numeric.arrays import Array
+from atomlink.storage import try_lock
+
+_LAYOUT_VERSION = 1
+_SPARSE_PARTS = ("data", "indices", "indptr")
+
+
+@dataclass(frozen=True)
+class NodeCache:
+    folder: Path
+
+    @classmethod
+    def of(cls, workers: WorkerSettings) -> "NodeCache":
+        return cls(cache_folder(workers.cache_dir))
+
+    def vectors(self, vectors: Snapshot) -> Array:
+        """Copy-on-write: ranks share every row that training does not change."""
+        folder = self.staged(vectors, [], lambda draft: _write_vectors(draft, vectors))
+        return np.asarray(np.load(folder / "vectors.npy", mmap_mode="c"))
+
+    def names(self, atoms: Snapshot) -> tuple[pa.Array, Origins]:
+        folder = self.staged(atoms, [], lambda draft: _write_names(draft, atoms))
+        table = pa.ipc.open_file(pa.memory_map(str(folder / "names.arrow"))).get_batch(0)
+        return table["text"], Origins(np.asarray(table["source"]), np.asarray(table["source_concept"]))
+
+    def synonym_words(self, atoms: Snapshot, origins: Origins) -> sparse.csr_matrix:
+        folder = self.staged(atoms, ["synonyms"], lambda draft: _write_synonym_words(draft, atoms, origins))
+        parts = tuple(map_array(folder / f"{part}.npy") for part in _SPARSE_PARTS)
+        return sparse.csr_matrix(parts, tuple(np.load(folder / "shape.npy")))
+
+    def staged(self, snapshot: Snapshot, options: list[str], write: Callable[[Path], None]) -> Path:
+        """The first rank to arrive writes the folder, and the others wait for it."""
+        files = {file.name: "" for file in snapshot.files}  # Delta gives each file a unique name.
+        key = Recipe(stage="staging", inputs=files, settings={"options": options, "layout": _LAYOUT_VERSION})
+        folder = self.folder / "staged" / f"{snapshot.table.name}-{key.fingerprint}"
+        folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # UMLS content is licensed.
+        with folder.with_suffix(".lock").open("w") as lock:
+            while not try_lock(lock):
+                time.sleep(0.1)
+                heartbeat()  # The rank that writes has a watchdog of its own.
+            if not folder.is_dir():
+                # Locks may not reach across nodes that share this folder, so each writes its own draft.
+                with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as draft:
+                    write(Path(draft))
+                    try:
+                        Path(draft).rename(folder)
+                    except OSError:
+                        if not folder.is_dir():
+                            raise
+        return folder
+
+
+def _write_vectors(folder: Path, vectors: Snapshot) -> None:
+    shape = vectors.manifest.counts["words"], vectors.manifest.counts["dimensions"]
+    table = np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float32, shape)
+    for batch in vectors.batches(["token_id", "vector"]):
+        heartbeat()
+        table[np.asarray(batch["token_id"])] = np.asarray(batch["vector"].flatten()).reshape(-1, shape[1])
+
+
+def _write_names(folder: Path, atoms: Snapshot) -> None:
+    table = atoms.read(["atom_id", "text", "source", "source_concept"]).sort_by("atom_id")
+    columns = {"text": table["text"].cast(pa.large_string()).combine_chunks()}
+    for name in ("source", "source_concept"):
+        columns[name] = table[name].combine_chunks().dictionary_encode().indices
+    batch = pa.record_batch(columns)
+    with pa.ipc.new_file(folder / "names.arrow", batch.schema) as writer:
+        writer.write(batch)
+
+
+def _write_synonym_words(folder: Path, atoms: Snapshot, origins: Origins) -> None:
+    table = atoms.read(["atom_id", "tokens"])
+    heartbeat()
+    words = weighted_words(table["tokens"].combine_chunks(), origins.source_concept[table["atom_id"]])
+    for part in (*_SPARSE_PARTS, "shape"):
+        np.save(folder / part, getattr(words, part))
+
+
+def map_array(path: Path) -> Array:
+    return np.asarray(np.load(path, mmap_mode="r"))

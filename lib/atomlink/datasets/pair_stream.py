@@ -1,0 +1,135 @@
+"""Pairs from the Parquet files of one Delta version, shuffled, in bounded memory.
+
+An epoch is one sequence of pairs that depends on the seed alone. Ranks take turns along it, so they
+make equal steps whatever the files' sizes, and a position in it means the same for any number of ranks.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from atomlink.config import FOLDS
+from atomlink.distributed.watchdog import heartbeat
+from atomlink.evaluation.baselines import LabelledPairs
+from atomlink.lake.release import Snapshot, open_parquet
+from atomlink.numeric.arrays import Array, slices_of_weight
+from atomlink.storage import Location
+
+_FILTER_COLUMNS = ["label", "left_fold", "right_fold", "min_ratio"]
+_WINDOW_PAIRS = 2_000_000
+_CHUNK_PAIRS = 1_000_000
+
+
+@dataclass(frozen=True)
+class _RowGroup:
+    file: Location
+    index: int
+
+
+class Split:
+    """The pairs that lie wholly in some folds, at a true `ratio` of negatives to positives."""
+
+    def __init__(self, pairs: Snapshot, folds: Sequence[int], ratio: int) -> None:
+        self._in_folds = np.isin(np.arange(FOLDS), folds)
+        self._ratio = ratio
+        self._groups: list[_RowGroup] = []
+        counts = [(0, 0)]
+        for file in pairs.files if folds else ():
+            with open_parquet(file) as parquet:
+                for index in range(parquet.num_row_groups):
+                    rows = parquet.read_row_group(index, _FILTER_COLUMNS, use_threads=False)
+                    heartbeat()
+                    self._groups.append(_RowGroup(file, index))
+                    counts.append(
+                        tuple(np.bincount(rows["label"].to_numpy()[self._wanted(rows)], minlength=2))
+                    )
+        negatives_before, self._positives_before = np.cumsum(counts, axis=0).T
+        self.negatives, self._all_positives = int(negatives_before[-1]), int(self._positives_before[-1])
+        self.positives = min(self._all_positives, max(1, self.negatives // ratio))
+        self._sizes = np.diff(negatives_before + self._kept(self._positives_before))
+
+    def __len__(self) -> int:
+        return self.positives + self.negatives
+
+    def shuffled(
+        self, seed: int, epoch: int, skip: int = 0, window_pairs: int = _WINDOW_PAIRS
+    ) -> Iterator[Array]:
+        """Rows of left id, right id and label: row groups in random order, mixed a window at a time."""
+        order = np.random.default_rng([seed, epoch]).permutation(len(self._groups))
+        for number, part in enumerate(slices_of_weight(self._sizes[order], window_pairs)):
+            size = self._sizes[order[part]].sum()
+            if skip < size:
+                window = np.concatenate([np.column_stack(self._read(group)) for group in order[part]])
+                yield window.take(
+                    np.random.default_rng([seed, epoch, number]).permutation(size)[skip:], axis=0
+                )
+            skip = max(0, skip - size)
+
+    def share(self, rank: int, ranks: int, at_most: int | None = None) -> Iterator[LabelledPairs]:
+        """One rank's pairs, in chunks. Over all ranks, each pair comes once."""
+        groups = np.flatnonzero(self._sizes)
+        if at_most:
+            groups = groups[np.cumsum(self._sizes[groups]) - self._sizes[groups] < at_most]
+        # Whole row groups where there are enough to go round, else a stripe of each.
+        is_striped = len(groups) < 2 * ranks
+        groups, rows = (
+            (groups, slice(rank, None, ranks)) if is_striped else (groups[rank::ranks], slice(None))
+        )
+        for part in slices_of_weight(self._sizes[groups], _CHUNK_PAIRS):
+            columns = zip(*(self._read(group, "jaccard") for group in groups[part]), strict=True)
+            chunk = LabelledPairs(*(np.concatenate(column)[rows] for column in columns))
+            if len(chunk.left):
+                yield chunk
+
+    def _wanted(self, rows: pa.Table) -> Array:
+        in_folds = (
+            self._in_folds[rows["left_fold"].to_numpy()] & self._in_folds[rows["right_fold"].to_numpy()]
+        )
+        return in_folds & (rows["min_ratio"].to_numpy() <= self._ratio)
+
+    def _kept(self, positives: Array) -> Array:
+        """How many of the first so many positives are kept. They are taken at even intervals."""
+        return positives * self.positives // max(1, self._all_positives)
+
+    def _read(self, number: int, *extra: str) -> list[Array]:
+        group = self._groups[number]
+        with open_parquet(group.file) as parquet:
+            rows = parquet.read_row_group(
+                group.index, ["left_id", "right_id", *extra, *_FILTER_COLUMNS], use_threads=False
+            )
+        wanted = self._wanted(rows)
+        positive = np.flatnonzero(wanted & (rows["label"].to_numpy() == 1))
+        wanted[positive] = np.diff(self._kept(self._positives_before[number] + np.arange(len(positive) + 1)))
+        return [rows[column].to_numpy()[wanted] for column in ("left_id", "right_id", "label", *extra)]
+
+
+@dataclass(frozen=True)
+class PairList:
+    """Pairs that fit in memory, such as a file's, served as a split serves its own."""
+
+    rows: Array  # left id, right id and label
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def shuffled(self, seed: int, epoch: int, skip: int = 0) -> Iterator[Array]:
+        yield np.random.default_rng([seed, epoch]).permutation(self.rows)[skip:]
+
+    def share(self, rank: int, ranks: int) -> Iterator[LabelledPairs]:
+        left, right, label = self.rows[rank::ranks].T
+        if len(label):
+            yield LabelledPairs(left, right, label, np.full(len(label), np.nan))
+
+
+def in_steps(windows: Iterator[Array], pairs_per_step: int) -> Iterator[Array]:
+    """Cut a stream into equal steps, and a last smaller one."""
+    held = np.zeros((0, 3), np.int32)
+    for window in windows:
+        held = np.concatenate((held, window))
+        whole = len(held) - len(held) % pairs_per_step
+        yield from held[:whole].reshape(-1, pairs_per_step, 3)
+        held = held[whole:]
+    if len(held):
+        yield held

@@ -1,0 +1,1 @@
+"""Ranks, launchers and the watchdog: all that knows Horovod."""

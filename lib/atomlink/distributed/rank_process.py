@@ -1,0 +1,56 @@
+"""What one rank does: claim its devices, and run the job under a watchdog."""
+
+import os
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import scipy.linalg  # noqa: F401  Its BLAS must be loaded before its threads can be limited.
+import tensorflow as tf
+from threadpoolctl import threadpool_limits
+
+from atomlink.config import WorkerSettings
+from atomlink.distributed.ranks import HorovodRanks, Job, Ranks, is_rank
+from atomlink.distributed.watchdog import watchdog
+from atomlink.errors import AtomlinkError, InputError
+from atomlink.machine import keep_freed_memory, usable_cores
+
+
+def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
+    # How long Gloo waits for a rank that is frozen or cut off.
+    os.environ.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(settings.timeout_seconds))
+    ranks = HorovodRanks() if is_rank() else Ranks()
+    claim_devices(ranks, settings)
+    keep_freed_memory()
+    try:
+        with (
+            # A lone process waits for nobody, so it needs no watchdog.
+            watchdog(ranks.rank, settings.timeout_seconds) if ranks.size > 1 else nullcontext(),
+            threadpool_limits(1, "blas"),  # Idle BLAS threads spin, on cores that TensorFlow needs.
+        ):
+            return job.run(ranks, settings)
+    except tf.errors.OpError as error:
+        if "horovod" not in error.message.lower():
+            raise
+        raise AtomlinkError(
+            f"Worker {ranks.rank} lost contact with another worker. Run the same command to resume."
+        ) from error
+
+
+def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
+    """Take one GPU and a fair share of the cores, so that a node's ranks do not contend."""
+    gpus = tf.config.list_physical_devices("GPU")
+    # A scheduler that gives each rank its own GPU shows it just that one.
+    if 1 < len(gpus) < ranks.local_size:
+        raise InputError(
+            f"This node has {len(gpus)} GPUs for {ranks.local_size} workers. Start one worker for each GPU."
+        )
+    threads = settings.threads or max(1, usable_cores() // ranks.local_size)
+    # A program that has already used TensorFlow keeps its own choices, which can no longer change.
+    with suppress(RuntimeError):
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        # Handing a step's small operations from thread to thread costs more than it gains.
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        if gpus:
+            gpu = gpus[ranks.local_rank % len(gpus)]
+            tf.config.set_visible_devices(gpu, "GPU")
+            tf.config.experimental.set_memory_growth(gpu, True)

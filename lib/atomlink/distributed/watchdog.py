@@ -1,0 +1,49 @@
+"""End a rank that has stopped making progress.
+
+Horovod notices a dead rank, but under Gloo one that is merely stuck hangs the job for good.
+"""
+
+import faulthandler
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_GRACE_SECONDS = 10
+_last_beat = time.monotonic()
+
+
+def heartbeat() -> None:
+    """Call after each piece of work."""
+    global _last_beat
+    _last_beat = time.monotonic()
+
+
+@contextmanager
+def watchdog(rank: int, seconds: int) -> Iterator[None]:
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(0.5):
+            # This one needs no GIL, so it fires even if native code blocks this thread too.
+            faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
+            if time.monotonic() - _last_beat > seconds:
+                print(
+                    f"Error: worker {rank} made no progress for {seconds} s, so it or another is stuck. "
+                    "Run the same command to resume. If work is just slow, raise workers.timeout_seconds.",
+                    file=sys.stderr,
+                    flush=True,
+                )
+                os._exit(1)
+
+    heartbeat()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+        faulthandler.cancel_dump_traceback_later()

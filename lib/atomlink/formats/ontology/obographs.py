@@ -1,0 +1,44 @@
+"""OBO Graphs JSON."""
+
+import json
+
+from atomlink.errors import InputError
+from atomlink.formats.ontology.source_concepts import SYNONYM_PROPERTIES, RawClass, is_part_of, local_name
+from atomlink.storage import Location
+
+
+def read_obographs(text: str, file: Location) -> list[RawClass]:
+    classes: dict[str, RawClass] = {}
+    try:
+        graphs = json.loads(text)["graphs"]
+        for node in (node for graph in graphs for node in graph.get("nodes") or ()):
+            if not _is_class(node.get("type")):
+                continue
+            term, meta = classes.setdefault(_text(node["id"]), RawClass(node["id"])), node.get("meta") or {}
+            term.labels += [_text(node["lbl"])] if node.get("lbl") else []
+            term.is_obsolete |= bool(meta.get("deprecated"))
+            for value in (*(meta.get("synonyms") or ()), *(meta.get("basicPropertyValues") or ())):
+                if scope := SYNONYM_PROPERTIES.get(local_name(value.get("pred", "hasRelatedSynonym"))):
+                    term.synonyms.append((scope, _text(value["val"])))
+        for edge in (edge for graph in graphs for edge in graph.get("edges") or ()):
+            if edge["sub"] in classes and (edge["pred"] == "is_a" or is_part_of(edge["pred"])):
+                classes[edge["sub"]].parents.append(_text(edge["obj"]))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        problem = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{file} is JSON, but not OBO Graphs: {problem}.") from None
+    return list(classes.values())
+
+
+def _is_class(kind: object) -> bool:
+    name = _text(kind or "CLASS").strip().upper()
+    if name not in ("CLASS", "INDIVIDUAL", "PROPERTY"):
+        raise TypeError(f"a node has the type {kind!r}, expected CLASS, INDIVIDUAL or PROPERTY")
+    return name == "CLASS"
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{value!r} should be a string")
+    return value.encode(errors="replace").decode()  # JSON can hold half a surrogate pair.

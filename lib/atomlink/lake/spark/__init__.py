@@ -1,0 +1,1 @@
+"""The Spark session, and commits through it."""

@@ -1,0 +1,1 @@
+"""Concepts as the matcher sees them."""

@@ -1,0 +1,95 @@
+"""Names grouped into concepts, with a hierarchy: what is matched, and what it is matched against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
+from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
+from atomlink.numeric.arrays import Array, Ragged
+from atomlink.text.names import Names
+
+NONE = -1
+_MAX_NAMES = 32
+
+
+@dataclass(frozen=True)
+class Catalog:
+    names: Names
+    preferred: Array  # for each name
+    concept_of: Array  # for each name; NONE leaves it out
+    size: int
+    edges: Array  # [2, edge]: child and parent
+
+    @classmethod
+    def of_names(cls, names: Sequence[Sequence[str]], edges: Sequence[tuple[int, int]] = ()) -> "Catalog":
+        """A concept for each list of names, whose first is the preferred one."""
+        concept_of = np.repeat(np.arange(len(names)), list(map(len, names)))
+        flat = Names.of([name for own in names for name in own])
+        preferred = np.diff(concept_of, prepend=NONE) != 0
+        return cls(flat, preferred, concept_of, len(names), np.array(edges, int).reshape(-1, 2).T)
+
+    @classmethod
+    def of_entries(cls, entries: Sequence[SourceConcept]) -> "Catalog":
+        edges = [(child, parent) for child, parent in parent_places(entries) if parent is not None]
+        return cls.of_names([entry.names for entry in entries], edges)
+
+    @classmethod
+    def of_terms(cls, terms: Sequence[Term]) -> "Catalog":
+        return cls.of_names([(term.text, *term.context[CONTEXT_COLUMNS.index("synonyms")]) for term in terms])
+
+    def regrouped(self, group_of: Array, size: int) -> "Catalog":
+        """Each concept becomes part of a group, or with NONE is left out, its edges too."""
+        group_of = np.append(group_of, NONE)
+        edges = group_of[self.edges]
+        return Catalog(
+            self.names, self.preferred, group_of[self.concept_of], size, edges[:, (edges != NONE).all(0)]
+        )
+
+    def only(self, concepts: Array) -> "Catalog":
+        """Just the concepts of a mask, under their old numbers."""
+        return self.regrouped(np.where(concepts, np.arange(self.size), NONE), self.size)
+
+    def without(self, names: Array) -> "Catalog":
+        return Catalog(
+            self.names, self.preferred, np.where(names, NONE, self.concept_of), self.size, self.edges
+        )
+
+    @cached_property
+    def members(self) -> Ragged:
+        """Each concept's names with distinct keys, the preferred ones first."""
+        rows = np.flatnonzero((self.concept_of != NONE) & (self.names.keys != 0))
+        rows = rows[np.argsort(~self.preferred[rows], kind="stable")]
+        _, first = np.unique(
+            self.names.keys[rows] + self.concept_of[rows].astype(np.uint64), return_index=True
+        )
+        rows = rows[np.sort(first)]
+        return Ragged.grouping(self.concept_of[rows], rows, self.size).head(_MAX_NAMES)
+
+    @cached_property
+    def parents(self) -> Ragged:
+        distinct = np.unique(self.edges[0].astype(np.int64) * self.size + self.edges[1])
+        child, parent = np.divmod(distinct, max(self.size, 1))
+        return Ragged.grouping(child[child != parent], parent[child != parent], self.size)
+
+    @cached_property
+    def children(self) -> Ragged:
+        return Ragged.grouping(self.parents.values, self.parents.owners, self.size)
+
+    @cached_property
+    def label_rows(self) -> Array:
+        """The name that stands for each concept."""
+        rows = np.flatnonzero(self.concept_of != NONE)
+        labels = np.zeros(self.size, int)
+        for chosen in (rows, rows[self.preferred[rows]]):
+            concepts, first = np.unique(self.concept_of[chosen], return_index=True)
+            labels[concepts] = chosen[first]
+        return labels
+
+    def label(self, concept: int) -> str:
+        return self.text(self.label_rows[concept])
+
+    def text(self, name: int) -> str:
+        return self.names.texts[int(name)].as_py()

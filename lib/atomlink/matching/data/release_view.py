@@ -1,0 +1,108 @@
+"""A release's atoms as the matcher sees them. What is slow to make stays in the node's cache."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.config import ReportSettings, WorkerSettings
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.lake.release import Release, Snapshot
+from atomlink.lake.schemas import ATOMS, EDGES
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.numeric.arrays import Array, Ragged
+from atomlink.text.names import Names
+
+_ARROW, _NUMPY = ("texts", "vocabulary"), ("words", "offsets", "keys")
+
+
+@dataclass(frozen=True)
+class ReleaseView:
+    """Names are numbered as atoms are. A unit is a source concept's atoms; it rarely spans two CUIs."""
+
+    snapshot: Snapshot
+    edges: Snapshot
+    cache: NodeCache
+
+    @classmethod
+    def of(cls, release: Release, workers: WorkerSettings) -> "ReleaseView":
+        snapshot = release.snapshot(ATOMS)
+        return cls(snapshot, release.companion(snapshot, EDGES), NodeCache.of(workers))
+
+    @cached_property
+    def names(self) -> Names:
+        folder = self.cache.staged(self.snapshot, ["stems"], self._write_names)
+        texts, vocabulary = (
+            pa.ipc.open_file(pa.memory_map(str(folder / name))).get_batch(0)[0] for name in _ARROW
+        )
+        words, offsets, keys = (np.load(folder / f"{name}.npy") for name in _NUMPY)
+        return Names(texts, Ragged(words, offsets), vocabulary, keys)
+
+    @cached_property
+    def cui(self) -> pa.DictionaryArray:
+        return self.column("cui").dictionary_encode()
+
+    @cached_property
+    def source(self) -> pa.DictionaryArray:
+        return self.column("source").dictionary_encode()
+
+    @cached_property
+    def source_concept(self) -> pa.DictionaryArray:
+        return self.column("source_concept").dictionary_encode()
+
+    @cached_property
+    def units(self) -> Catalog:
+        """The source concepts, with their sources' hierarchies. No CUI goes into this."""
+        known, stored = self.source_concept.dictionary, self.edges.read(["child", "parent"])
+        edges = np.array(
+            [pc.index_in(column, known).fill_null(NONE).to_numpy() for column in stored.columns], int
+        )
+        preferred = self.column("preferred").to_numpy(zero_copy_only=False)
+        return Catalog(
+            self.names,
+            preferred,
+            np.asarray(self.source_concept.indices),
+            len(known),
+            edges[:, (edges != NONE).all(0)],
+        )
+
+    @cached_property
+    def source_of_unit(self) -> Array:
+        return np.asarray(self.source.indices)[self.units.label_rows]
+
+    @cached_property
+    def concept_of_unit(self) -> Array:
+        return np.asarray(self.cui.indices)[self.units.label_rows]
+
+    def concepts(self, without_source: int = NONE) -> Catalog:
+        """The CUIs, with every source's edges between them."""
+        of_unit = np.where(self.source_of_unit == without_source, NONE, self.concept_of_unit)
+        of_atom = np.where(
+            np.asarray(self.source.indices) == without_source, NONE, np.asarray(self.cui.indices)
+        )
+        grouped = self.units.regrouped(of_unit, len(self.cui.dictionary))
+        return Catalog(self.names, grouped.preferred, of_atom, grouped.size, grouped.edges)
+
+    def hidden(self, settings: ReportSettings) -> Array:
+        """The names that pages must not quote."""
+        is_restricted = np.asarray(self.column("restriction_level").fill_null(0)) > 0
+        return is_restricted & (not settings.restricted_names)
+
+    def column(self, name: str) -> pa.Array:
+        return self.snapshot.read([name])[name].combine_chunks().take(self._order)
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self.snapshot.read(["atom_id"])["atom_id"].to_numpy())
+
+    def _write_names(self, folder: Path) -> None:
+        names = Names.of(self.column("text"))
+        for name, array in zip(_NUMPY, (*names.words, names.keys), strict=True):
+            np.save(folder / name, array)
+        for name, strings in zip(_ARROW, (names.texts, names.vocabulary), strict=True):
+            batch = pa.record_batch({name: strings})
+            with pa.ipc.new_file(folder / name, batch.schema) as writer:
+                writer.write(batch)

@@ -1,0 +1,1 @@
+"""What the re-ranker sees of a candidate."""

@@ -1,0 +1,48 @@
+"""Any stored model as a scorer of pairs, the matcher included."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.evaluation.metrics import rounded
+from atomlink.formats.tabular.pair_files import Term
+from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.matcher import Matcher
+from atomlink.matching.matcher_store import load_matcher
+from atomlink.model_store import load_model, read_card
+from atomlink.numeric.arrays import Array
+from atomlink.scoring.pair_scorer import NetworkScorer, PairScorer, Score
+from atomlink.storage import Location
+
+
+def scorer_of(folder: Location) -> PairScorer:
+    return (
+        _MatcherScorer(load_matcher(folder))
+        if read_card(folder).kind.reranks
+        else NetworkScorer(load_model(folder))
+    )
+
+
+@dataclass(frozen=True)
+class _MatcherScorer:
+    matcher: Matcher
+
+    def of_terms(self, terms: Sequence[Term]) -> Score:
+        catalog = Catalog.of_terms(terms)
+        return lambda left, right: rounded(self.matcher.scores(catalog, left, right))
+
+    def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
+        """An atom stands for its source concept, with all that one's names."""
+        units = ReleaseView(tables.atoms, tables.edges, cache).units
+
+        def score(left: Array, right: Array) -> Array:
+            ends = np.sort(units.concept_of[np.stack([left, right])], axis=0).astype(np.int64)
+            distinct, place = np.unique(ends[0] * units.size + ends[1], return_inverse=True)
+            a, b = np.divmod(distinct, units.size)
+            return rounded(np.where(a == b, 1, self.matcher.scores(units, a, b)))[place]
+
+        return score

@@ -1,0 +1,1 @@
+"""Insertion, alignment and clustering."""

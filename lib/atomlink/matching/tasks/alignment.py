@@ -1,0 +1,137 @@
+"""Align two ontologies, and measure an alignment against a reference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
+from scipy.special import expit
+
+from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.ontology.source_concepts import SourceConcept
+from atomlink.matching.anchors import anchors, enriched
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.matcher import Matcher, Proposals, Ranking
+from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.tasks.decisions import Decision, Explainer
+from atomlink.matching.training import from_ontologies
+from atomlink.matching.training.encoder_training import EncoderTrainer
+from atomlink.numeric.arrays import Array
+from atomlink.results import Agreement
+
+MATCHED, UNMATCHED = "matched", "unmatched"
+_FEW_ANCHORS = 100
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The smaller ontology's classes look for matches in the larger, whichever file came first."""
+
+    asking: Sequence[SourceConcept]
+    offered: Sequence[SourceConcept]
+    is_swapped: bool
+    queries: Catalog
+    targets: Catalog
+    ranking: Ranking
+    confidence: Array  # for each proposal
+    chosen: Array  # rows of the proposals
+
+    def pairs(self) -> list[tuple[SourceConcept, SourceConcept, float]]:
+        """A class of the first ontology, one of the second, and the confidence."""
+        proposals, found = self.ranking.proposals, []
+        for row in self.chosen:
+            a, b = self.asking[proposals.query[row]], self.offered[proposals.concept[row]]
+            a, b = (b, a) if self.is_swapped else (a, b)
+            found.append((a, b, float(self.confidence[row])))
+        return sorted(found, key=lambda pair: (pair[0].iri, pair[1].iri))
+
+    def decisions(self) -> list[Decision]:
+        query, concept = (column[self.chosen] for column in self.ranking.proposals[:2])
+        matched = zip(query, concept, self.confidence[self.chosen].tolist(), repeat(MATCHED))
+        none, others = self.ranking.probability_of_none, np.setdiff1d(np.arange(len(self.asking)), query)
+        outcomes = [*matched, *((at, NONE, float(none[at]), UNMATCHED) for at in others)]
+        explainer = Explainer(self.queries, self.targets, [own.curie for own in self.offered], self.ranking)
+        return [explainer.decide(self.asking[outcome[0]], *outcome) for outcome in outcomes]
+
+
+def align(
+    first: Sequence[SourceConcept],
+    second: Sequence[SourceConcept],
+    trainer: EncoderTrainer,
+    background: Catalog | None,
+    earlier: Matcher | None,
+    one_to_one: bool,
+) -> Alignment:
+    is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
+    asking, offered = (second, first) if is_swapped else (first, second)
+    queries, targets = own = Catalog.of_entries(asking), Catalog.of_entries(offered)
+    anchor = anchors(queries, targets)
+    if background:
+        queries, targets = enriched(queries, background), enriched(targets, background)
+        bridged = anchors(queries, targets)
+        anchor = np.where((anchor == NONE) & ~np.isin(bridged, anchor), bridged, anchor)
+    if earlier and (anchor != NONE).sum() < _FEW_ANCHORS:
+        matcher = earlier
+    else:
+        matcher = from_ontologies.learn(*own, anchor, background, trainer)
+    index, limit = Index.of(targets.names, matcher.word_model.subwords), trainer.settings.matcher.candidates
+    proposals = Proposals.joined(
+        list(matcher.propose(queries, np.arange(queries.size), targets, index, limit))
+    )
+    ranking = matcher.rank(queries, targets, proposals)
+    # Each candidate's own probability, as if it had no competitor of the same query.
+    confidence = ranking.probability / (ranking.probability + ranking.probability_of_none[proposals.query])
+    if one_to_one:
+        chosen = _one_to_one(proposals, confidence)
+    else:
+        confidence = np.maximum(confidence, expit(proposals.logit))
+        chosen = np.flatnonzero(confidence >= 0.5)
+    return Alignment(asking, offered, is_swapped, queries, targets, ranking, confidence, chosen)
+
+
+def _one_to_one(proposals: Proposals, confidence: Array) -> Array:
+    """The likeliest first, while both classes are free."""
+    asked, taken, chosen = set(), set(), []
+    for row in np.argsort(-confidence, kind="stable")[: (confidence >= 0.5).sum()]:
+        if proposals.query[row] not in asked and proposals.concept[row] not in taken:
+            asked.add(proposals.query[row])
+            taken.add(proposals.concept[row])
+            chosen.append(row)
+    return np.sort(np.array(chosen, int))
+
+
+def reference_pairs(
+    reference: Sequence[Mapping], first: Sequence[SourceConcept], second: Sequence[SourceConcept]
+) -> tuple[set[tuple[str, str]], int]:
+    """The equivalences between the two ontologies, in either direction, as IRIs; and the number of others."""
+    known = [
+        {entry.curie.casefold(): entry.iri for entry in side}
+        | {name: entry.iri for entry in side for name in (entry.iri, entry.curie)}
+        for side in (first, second)
+    ]
+
+    def iri(end: Reference, side: int) -> str | None:
+        return next(filter(None, map(known[side].get, (end.iri, end.curie, end.curie.casefold()))), None)
+
+    pairs, others = set(), 0
+    for mapping in reference:
+        if mapping.object and not mapping.is_rejected:
+            for a, b in ((mapping.subject, mapping.object), (mapping.object, mapping.subject)):
+                if (ours := iri(a, 0)) and (theirs := iri(b, 1)):
+                    pairs.add((ours, theirs))
+                    break
+            else:
+                others += 1
+    return pairs, others
+
+
+def agreement(found: set[tuple[str, str]], expected: set[tuple[str, str]]) -> Agreement:
+    tp = len(found & expected)
+    return {
+        "tp": tp,
+        "fp": len(found) - tp,
+        "fn": len(expected) - tp,
+        "precision": tp / len(found) if found else 0.0,
+        "recall": tp / len(expected),
+        "f1": 2 * tp / (len(found) + len(expected)),
+    }

@@ -1,0 +1,1 @@
+"""Training the matcher from each source of answers."""

@@ -1,0 +1,136 @@
+"""Train the trees and the calibration on holdout tasks: matches whose answers are known."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from atomlink.console import warn
+from atomlink.matching.calibration import Calibration, shares
+from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.features.concept_features import compare
+from atomlink.matching.features.context_features import Shortlist, context_features
+from atomlink.matching.features.word_model import WordModel
+from atomlink.matching.matcher import Matcher, Proposals, Ranking
+from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.trees import CONTEXT, NAMES, Trees
+from atomlink.numeric.arrays import Array
+
+_FEW_MATCHES = 30
+_CROSS_FITS = 3
+
+
+class Role(IntEnum):
+    ABSENT = 0
+    BYSTANDER = 1  # takes part as a neighbour and a competitor, but its answer is not used
+    RERANK = 2
+    CALIBRATE = 3
+
+
+@dataclass(frozen=True)
+class HoldoutTask:
+    word_model: WordModel  # learned without the concepts that re-rank or calibrate here
+    queries: Catalog
+    targets: Catalog
+    index: Index
+    # For each query:
+    role: Array
+    truth: Array  # its concept, or NONE
+    identity: Array  # the same for its synonyms in other tasks
+    trains_context: bool = True
+    withheld: Array | None = None  # the concepts that trees may not learn from, even as wrong candidates
+
+
+@dataclass(frozen=True)
+class _TaskCandidates:
+    """What is kept of a task, whose catalogs may be large."""
+
+    shortlist: Shortlist
+    features: Array
+    # For each candidate:
+    label: Array
+    role: Array
+    part: Array
+    # For each query that calibrates:
+    calibrating: Array
+    truth: Array
+    trains_context: bool
+
+
+def train_reranker(
+    tasks: Iterable[HoldoutTask], word_model: WordModel, candidates: int, seed: int
+) -> Matcher:
+    retrieved = [found for task in tasks if (found := _retrieve(task, candidates))]
+    is_trained_on = [found.role == Role.RERANK for found in retrieved]
+
+    def training_rows(columns: Iterable[Array]) -> Array:
+        return np.concatenate([column[rows] for column, rows in zip(columns, is_trained_on, strict=True)])
+
+    if not retrieved:
+        return Matcher(word_model, Trees(NAMES), Trees(CONTEXT), Calibration.unfitted())
+    features, labels, part = (
+        training_rows(getattr(r, name) for r in retrieved) for name in ("features", "label", "part")
+    )
+    if labels.sum() < _FEW_MATCHES:
+        warn(
+            f"The matcher had only {labels.sum()} matches to learn from. "
+            "It will find little beyond equal names, "
+            "and its confidences are rough."
+        )
+        return Matcher(word_model, Trees(NAMES), Trees(CONTEXT), Calibration.unfitted())
+    name_trees = Trees(NAMES).fit(features, labels, seed)
+    logits = [name_trees.logits(found.features) for found in retrieved]
+    # The second stage must see logits as it will in use: from trees that did not know the answer.
+    for held in range(_CROSS_FITS):
+        out_of_fold = Trees(NAMES).fit(features[part != held], labels[part != held], seed)
+        for found, own, rows in zip(retrieved, logits, is_trained_on, strict=True):
+            rows = rows & (found.part == held)
+            own[rows] = out_of_fold.logits(found.features[rows])
+    contexts = [context_features(r.shortlist, own) for r, own in zip(retrieved, logits, strict=True)]
+    is_trained_on = [
+        rows & found.trains_context for found, rows in zip(retrieved, is_trained_on, strict=True)
+    ]
+    context_trees, labels = Trees(CONTEXT), training_rows(r.label for r in retrieved)
+    if labels.sum() >= _FEW_MATCHES:
+        # Many vocabularies come as flat lists, where no agreement of parents must not count against a match.
+        flat = (context_features(r.shortlist.flat(), own) for r, own in zip(retrieved, logits, strict=True))
+        context_trees = context_trees.fit(
+            np.vstack([training_rows(contexts), training_rows(flat)]), np.tile(labels, 2), seed
+        )
+    outcomes = [
+        _outcomes(r, context_trees.logits(context)) for r, context in zip(retrieved, contexts, strict=True)
+    ]
+    calibration = Calibration.fit(*map(np.concatenate, zip(*outcomes, strict=True)))
+    return Matcher(word_model, name_trees, context_trees, calibration)
+
+
+def _retrieve(task: HoldoutTask, limit: int) -> _TaskCandidates | None:
+    queries, targets = task.queries, task.targets
+    chunks = [
+        (query, concept, compare(task.word_model, queries, targets, query, concept).features)
+        for query, concept in task.index.candidates(queries, np.flatnonzero(task.role), targets, limit)
+    ]
+    if not chunks:
+        return None
+    query, concept, features = map(np.concatenate, zip(*chunks, strict=True))
+    calibrating = np.flatnonzero(task.role == Role.CALIBRATE)
+    return _TaskCandidates(
+        Shortlist.of(queries, targets, query, concept),
+        features,
+        task.truth[query] == concept,
+        task.role[query] * (task.withheld is None or ~task.withheld[concept]),
+        task.identity[query] % _CROSS_FITS,
+        calibrating,
+        task.truth[calibrating],
+        task.trains_context,
+    )
+
+
+def _outcomes(found: _TaskCandidates, logits: Array) -> tuple[Array, Array, Array]:
+    query, concept, rows = found.shortlist.query, found.shortlist.concept, found.calibrating
+    count = max(query.max(), rows.max(initial=0)) + 1
+    decided, probability = Ranking(
+        Proposals(query, concept, logits, query, concept), *shares(query, logits, count)
+    ).decisions()
+    return probability[rows], decided[rows] != NONE, decided[rows] == found.truth

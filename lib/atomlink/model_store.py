@@ -1,0 +1,152 @@
+"""A trained model on disk: a JSON card and one NumPy archive, and nothing that could run code."""
+
+import json
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field, field_validator
+
+from atomlink.config import ModelSettings, Settings, TokenizerName, TrainSettings
+from atomlink.errors import InputError
+from atomlink.lake.manifest import Recipe, TableVersion, check_format
+from atomlink.models.interface import Model
+from atomlink.models.registry import model_of
+from atomlink.numeric.arrays import Array
+from atomlink.storage import Location
+
+FORMAT_VERSION = 1
+METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
+_CARD = "model.json"
+
+
+class ModelCard(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    fingerprint: str
+    model: ModelSettings
+    train: TrainSettings
+    seed: int
+    tokenizer: TokenizerName
+    name_words: int
+    context_words: int
+    vectors_origin: str
+    release: str = ""  # empty for a model that learned from files
+    tables: dict[str, TableVersion] = {}
+    folds: str = ""  # for a matcher, a fingerprint of each concept's fold
+    started_from: str = ""  # the fingerprint of an earlier model
+    start_saw_test_fold: bool = False  # or may have
+    threshold: float = 0.5
+    summary: dict[str, Any] = {}
+    arrays: str = Field(default="", pattern=r"^[\w.-]*$")
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _without_a_word_sum_unless_stated(cls, model: object) -> object:
+        return {"word_sum": False} | model if isinstance(model, dict) else model
+
+    @property
+    def kind(self) -> Model:
+        return model_of(self.model)
+
+    @classmethod
+    def plan(
+        cls, settings: Settings, inputs: dict[str, str], start: "ModelCard | None", **known: Any
+    ) -> "ModelCard":
+        """The card of a model yet to be trained. `known` holds the fields that the data decides."""
+        kind = model_of(settings.model)
+        model = kind.essentials()
+        if start and start.model != model:
+            raise InputError(
+                f"--from: that {start.model.name} model has other model settings, and training cannot "
+                "change its shape. Leave out --model and the model.* settings."
+            )
+        train = settings.train.model_copy(
+            update={
+                "update_vectors": settings.train.update_vectors and kind.reads != "bytes",
+                "learning_rate": settings.train.learning_rate or kind.learning_rate,
+            }
+        )
+        fields: dict[str, Any] = {
+            "model": model,
+            "seed": settings.seed,
+            "tokenizer": start.tokenizer if start else settings.ingest.tokenizer,
+            "name_words": settings.features.name_words,
+            "context_words": settings.features.context_words,
+            "vectors_origin": "none",
+            "started_from": start.fingerprint if start else "",
+        } | known
+        draft = cls(fingerprint="", train=train, **fields)
+        decisive = draft.model_dump(
+            exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
+        )
+        recipe = Recipe(stage="train", inputs=inputs, settings=decisive)
+        return draft.model_copy(update={"fingerprint": recipe.fingerprint})
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    card: ModelCard
+    weights: Mapping[str, Array]
+    words: list[str]
+    vectors: Array
+
+
+def save_model(folder: Location, model: StoredModel) -> ModelCard:
+    """The card names the archive and is replaced last, so a model is whole at every moment."""
+    try:
+        previous = find_card(folder)
+    except InputError:
+        previous = None
+    card = model.card.model_copy(update={"arrays": f"arrays-{uuid.uuid4().hex[:8]}.npz"})
+    vocabulary = np.frombuffer("\n".join(model.words).encode(), np.uint8)
+    write_arrays(folder / card.arrays, {**model.weights, "vocabulary": vocabulary, "vectors": model.vectors})
+    (folder / _CARD).write(card.model_dump_json(indent=2).encode())
+    if previous and previous.arrays:
+        (folder / previous.arrays).delete()
+    return card
+
+
+def find_card(folder: Location) -> ModelCard | None:
+    file = folder / _CARD
+    if not (folder.is_folder() and file.is_file()):
+        return None
+    try:
+        stored = json.loads(file.read())
+        check_format(stored, FORMAT_VERSION, file)
+        return ModelCard.model_validate(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{file} is not an atomlink model card: {str(error).splitlines()[0]}") from None
+
+
+def read_card(folder: Location) -> ModelCard:
+    if card := find_card(folder):
+        return card
+    raise InputError(
+        f"{folder} is not a model folder: it has no {_CARD}. Models are in LAKE/RELEASE/models/NAME."
+    )
+
+
+def load_model(folder: Location) -> StoredModel:
+    card = read_card(folder)
+    with read_arrays(folder / card.arrays) as arrays:
+        weights = {name: arrays[name] for name in arrays if name not in ("vocabulary", "vectors")}
+        words = arrays["vocabulary"].tobytes().decode()
+        return StoredModel(card, weights, words.split("\n") if words else [], arrays["vectors"])
+
+
+def write_arrays(file: Location, arrays: Mapping[str, Array]) -> None:
+    with file.replacing() as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+@contextmanager
+def read_arrays(file: Location) -> Iterator[Mapping[str, Array]]:
+    try:
+        with file.open() as stream, np.load(stream, allow_pickle=False) as arrays:
+            yield arrays
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{file} is missing or damaged: {error}") from None

@@ -1,0 +1,51 @@
+"""What commands, training, scoring and storage may ask of a model. Asking loads no TensorFlow."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from atomlink.config import ContextKind, ModelSettings, as_option
+
+if TYPE_CHECKING:
+    from atomlink.models.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: ModelSettings
+
+    reads: ClassVar[Literal["words", "bytes", "concepts"]] = "words"  # see datasets/model_inputs.py
+    shaped_by: ClassVar[tuple[str, ...]] = ()  # the `model.*` settings that it obeys
+    reranks: ClassVar[bool] = False  # whether it learns from concepts, and can insert, align and cluster
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        """New layers over vectors of this width. `padded` asks for those that suit a GPU."""
+        raise NotImplementedError
+
+    @property
+    def learning_rate(self) -> float:
+        return 0.003
+
+    def essentials(self) -> ModelSettings:
+        """Without the settings that it ignores, so that they cannot make it look out of date."""
+        used = self.settings.model_dump(include={"name", *self.shaped_by})
+        return ModelSettings.model_validate({"context": [], "word_sum": False} | used)
+
+    def options_to_match(self, other: "Model") -> list[str]:
+        """The `--set` options that would make this model the same as `other`."""
+        own = self.essentials().model_dump()
+        return [
+            f"--set model.{key}={','.join(value) if isinstance(value, list) else as_option(value)}"
+            for key, value in other.essentials().model_dump().items()
+            if value != own[key]
+        ]
+
+    @property
+    def bag(self) -> list[ContextKind]:
+        """The kinds of context that fill the context bag, by priority."""
+        kinds: list[ContextKind] = ["synonyms", "hierarchy", "hierarchy_synonyms"]
+        return [kind for kind in kinds if kind in self.essentials().context]
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """What it reads of an atom."""
+        return ("name", *["bag"] * bool(self.bag), *["group"] * ("group" in self.essentials().context))

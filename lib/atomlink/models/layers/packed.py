@@ -1,0 +1,182 @@
+"""Layers over packed sequences. A position is one word of one sequence; padding has none."""
+
+import keras
+import tensorflow as tf
+
+from atomlink.models.batches import NO_WORD, Packed
+from atomlink.models.layers.recurrence import packed_gru, packed_lstm
+
+
+class Layout:
+    """Where the positions of a packed batch lie, time-major."""
+
+    def __init__(self, packed: Packed) -> None:
+        self._packed = packed
+        self.live = packed.words != NO_WORD
+        self.places = tf.cast(tf.where(self.live), tf.int32)  # time and sequence
+        self.words = tf.gather_nd(packed.words, self.places)
+        self.sizes = tf.math.count_nonzero(self.live, axis=1, dtype=tf.int32)
+        self.lengths = tf.math.count_nonzero(self.live, axis=0, dtype=tf.int32)
+
+    def last(self, states: tf.Tensor) -> tf.Tensor:
+        """Each atom's state at its last word."""
+        starts = tf.cumsum(self.sizes, exclusive=True)
+        return self._by_atom(tf.gather(states, tf.gather(starts, self.lengths - 1) + tf.range(self.sizes[0])))
+
+    def mean(self, states: tf.Tensor) -> tf.Tensor:
+        """Each atom's states, averaged over its words."""
+        sums = tf.math.unsorted_segment_sum(states, self.places[:, 1], self.sizes[0])
+        return self._by_atom(sums / tf.cast(self.lengths[:, None], sums.dtype))
+
+    def max(self, states: tf.Tensor) -> tf.Tensor:
+        return self._by_atom(tf.math.unsorted_segment_max(states, self.places[:, 1], self.sizes[0]))
+
+    def mirror(self) -> tf.Tensor:
+        """For each position, the one as far from its sequence's other end."""
+        times, sequences = tf.unstack(self.places, axis=1)
+        starts = tf.cumsum(self.sizes, exclusive=True)
+        return tf.gather(starts, tf.gather(self.lengths, sequences) - 1 - times) + sequences
+
+    def padded(self, states: tf.Tensor) -> tf.Tensor:
+        """[sequence, time, state], padded on the right."""
+        shape = [self.sizes[0], tf.size(self.sizes), states.shape[1]]
+        return tf.scatter_nd(self.places[:, ::-1], states, shape)
+
+    def unpadded(self, padded: tf.Tensor) -> tf.Tensor:
+        return tf.gather_nd(padded, self.places[:, ::-1])
+
+    def _by_atom(self, by_sequence: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.pad(by_sequence, [[0, 1], [0, 0]]), self._packed.sequence_of_atom)
+
+
+def _built(stock: keras.layers.RNN, inputs: int) -> keras.layers.RNN:
+    stock.build((None, None, inputs))
+    stock.supports_masking = True  # It obeys a mask either way, but would warn that it does not.
+    return stock
+
+
+class PackedLSTM(keras.layers.Layer):
+    """A stock Keras LSTM's weights, run the fastest way for the device.
+
+    On a GPU that is the stock layer on right-padded input, which Keras hands to cuDNN. On a CPU it
+    is the packed recurrence.
+    """
+
+    def __init__(self, inputs: int, units: int, padded: bool, name: str) -> None:
+        super().__init__(name=name)
+        self._padded = padded
+        self.lstm = _built(keras.layers.LSTM(units, return_sequences=True), inputs)
+        self.built = True
+
+    def states(self, inputs: tf.Tensor, layout: Layout, by_word: bool = False) -> tf.Tensor:
+        """The state at each position. `inputs` has a row for each position, or for each word."""
+        inputs = tf.cast(inputs, self.compute_dtype)
+        if self._padded:
+            inputs = tf.gather(inputs, layout.words) if by_word else inputs
+            return layout.unpadded(self.lstm(layout.padded(inputs), mask=tf.transpose(layout.live)))
+        cell = self.lstm.cell
+        weights = cell.kernel, cell.recurrent_kernel, cell.bias
+        kernel, recurrent, bias = (tf.cast(weight.value, self.compute_dtype) for weight in weights)
+        rows = layout.words if by_word else tf.range(tf.size(layout.words))
+        return packed_lstm(tf.nn.bias_add(inputs @ kernel, bias), rows, recurrent, layout.sizes)
+
+
+def penalized_tanh(x: tf.Tensor) -> tf.Tensor:
+    return tf.nn.leaky_relu(tf.tanh(x), 0.25)
+
+
+class PackedBiGRU(keras.layers.Layer):
+    """Two stock Keras GRUs' weights. As with the LSTM, a GPU runs the stock layers."""
+
+    def __init__(self, inputs: int, units: int, penalized: bool, padded: bool, name: str) -> None:
+        super().__init__(name=name)
+        self._padded, self._activation = padded, penalized_tanh if penalized else tf.tanh
+        activation = penalized_tanh if penalized else "tanh"
+        self.directions = [
+            _built(keras.layers.GRU(units, activation, return_sequences=True), inputs) for _ in range(2)
+        ]
+        self.built = True
+
+    def states(self, terms: list[tuple[tf.Tensor, tf.Tensor | None]], layout: Layout) -> tf.Tensor:
+        """Both directions' states at each position.
+
+        The input is a sum of terms: each a table and every position's row in it, or None for its own.
+        """
+        mirror = layout.mirror()
+
+        def summed(kernel: tf.Tensor | None, mirrored: bool) -> tf.Tensor:
+            parts = []
+            for table, rows in terms:
+                table = tf.cast(table, self.compute_dtype)
+                table = table if kernel is None else table @ kernel
+                if mirrored:
+                    rows = mirror if rows is None else tf.gather(rows, mirror)
+                parts.append(table if rows is None else tf.gather(table, rows))
+            return tf.add_n(parts)
+
+        if self._padded:
+            mask = tf.transpose(layout.live)
+            forward, backward = (
+                layout.unpadded(gru(layout.padded(summed(None, bool(side))), mask=mask))
+                for side, gru in enumerate(self.directions)
+            )
+        else:
+            kernels, recurrents, biases = (
+                [tf.cast(getattr(gru.cell, name).value, self.compute_dtype) for gru in self.directions]
+                for name in ("kernel", "recurrent_kernel", "bias")
+            )
+            projected = [summed(kernels[side], bool(side)) + biases[side][0] for side in range(2)]
+            forward, backward = packed_gru(
+                projected, recurrents, [bias[1] for bias in biases], layout.sizes, self._activation
+            )
+        return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
+
+
+class WordSum(keras.layers.Layer):
+    """The direction of a weighted sum of word vectors, at a learned length.
+
+    Rare words that two atoms share survive in it, where an LSTM's few units forget them.
+    """
+
+    # Adam moves every weight at about one pace, and the length has far to go.
+    _LENGTH_GAIN = 10
+
+    def __init__(self, inputs: int, name: str) -> None:
+        super().__init__(name=name, dtype="float32")
+        self.gate = self.add_weight((inputs, 1), "zeros", name="gate")
+        self.bias = self.add_weight((1,), "zeros", name="bias")
+        self.length = self.add_weight((1,), keras.initializers.Constant(0.2), name="length")
+        self.built = True
+
+    def summarize(self, packed: Packed, layout: Layout) -> tf.Tensor:
+        weighted = packed.vectors * tf.nn.softplus(packed.vectors @ self.gate.value + self.bias.value)
+        direction = tf.math.l2_normalize(layout.mean(tf.gather(weighted, layout.words)), axis=1)
+        return direction * (self._LENGTH_GAIN * self.length.value)
+
+
+class WordConvolution(keras.layers.Layer):
+    """A zero-padded 1-D convolution that multiplies each distinct word by the filters only once."""
+
+    def __init__(self, inputs: int, filters: int, window: int, name: str) -> None:
+        super().__init__(name=name)
+        self.kernel = self.add_weight((window, inputs, filters), "glorot_uniform", name="kernel")
+        self.bias = self.add_weight((filters,), "zeros", name="bias")
+        self.built = True
+
+    def convolve(self, packed: Packed, layout: Layout) -> tf.Tensor:
+        window, inputs, filters = self.kernel.shape
+        kernel, bias, vectors = (
+            tf.cast(x, self.compute_dtype) for x in (self.kernel.value, self.bias.value, packed.vectors)
+        )
+        responses = tf.reshape(
+            vectors @ tf.reshape(tf.transpose(kernel, [1, 0, 2]), [inputs, -1]), [-1, filters]
+        )
+        words = tf.pad(packed.words, [[window // 2, window // 2], [0, 0]], constant_values=NO_WORD)
+        sequences = tf.shape(words)[1]
+        first = layout.places[:, 0] * sequences + layout.places[:, 1]
+        in_window = tf.gather(tf.reshape(words, [-1]), first[:, None] + tf.range(window) * sequences)
+        taps = tf.cast(tf.where(in_window != NO_WORD), tf.int32)  # position and offset
+        sums = tf.sparse.segment_sum(
+            responses, tf.gather_nd(in_window, taps) * window + taps[:, 1], taps[:, 0]
+        )
+        return tf.nn.bias_add(sums, bias)

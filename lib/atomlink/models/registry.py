@@ -1,0 +1,71 @@
+"""Every model, by its name. Their layers load only when a network is built."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from atomlink.config import ModelSettings
+from atomlink.errors import InputError
+from atomlink.models.interface import Model
+
+if TYPE_CHECKING:
+    from atomlink.models.encoder import Encoder
+
+MATCHER = "matcher"  # what the tasks train when they are given no model
+
+
+class Lstm(Model):
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.siamese import SiameseLSTM
+
+        return SiameseLSTM(dimensions, padded)
+
+
+class CnnLstm(Model):
+    shaped_by = ("context", "word_sum")
+
+    @property
+    def learning_rate(self) -> float:
+        """Beside a word sum, faster LSTMs learn the training concepts by heart, and drown it."""
+        return 0.0003 if self.settings.word_sum else super().learning_rate
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.siamese import SiameseCNNLSTM
+
+        return SiameseCNNLSTM(self.parts, dimensions, padded, self.settings.word_sum)
+
+
+class BiGru(Model):
+    reads = "bytes"
+    shaped_by: ClassVar[tuple[str, ...]] = ("positions", "inter_attention", "penalized_tanh", "max_bytes")
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.byte_models import ByteModel
+
+        return ByteModel(self.settings, dimensions, padded, is_recurrent="layers" not in self.shaped_by)
+
+
+class RTransformer(BiGru):
+    shaped_by = (*BiGru.shaped_by, "layers", "width", "heads")
+
+    def essentials(self) -> ModelSettings:
+        if (width := self.settings.width) % (heads := self.settings.heads):
+            raise InputError(f"model.width ({width}) must be a multiple of model.heads ({heads}).")
+        return super().essentials()
+
+
+class Reranker(Model):
+    reads, reranks = "concepts", True
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.subword_sum import SubwordEncoder
+
+        return SubwordEncoder(dimensions)
+
+
+MODELS = {"lstm": Lstm, "cnn-lstm": CnnLstm, "bigru": BiGru, "r-transformer": RTransformer, MATCHER: Reranker}
+
+
+def model_of(settings: ModelSettings) -> Model:
+    if settings.name not in MODELS:
+        *others, last = map(repr, MODELS)
+        raise InputError(f"model.name cannot be {settings.name!r}. Choose {', '.join(others)} or {last}.")
+    return MODELS[settings.name](settings)

@@ -1,0 +1,1 @@
+"""Arrays, hashes and compiled helpers."""

@@ -1,0 +1,60 @@
+"""Seeded hashes, which stand in for random numbers so that no result depends on partitioning."""
+
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+
+from atomlink.numeric.arrays import Array
+from atomlink.numeric.compiled import kernel
+
+
+class Purpose(IntEnum):
+    """Hashes for different purposes must be independent: a tie-break must not decide a fold."""
+
+    TIE = 1
+    FOLD = 2
+    ROW_ORDER = 3
+    ATOM_ORDER = 4
+    SAMPLE = 5
+    TEXT = 6
+
+
+def salt(seed: int, purpose: Purpose) -> np.uint64:
+    return np.uint64(mix(np.uint64(seed << 8 | purpose)))
+
+
+@kernel
+def mix(value: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser. It is one-to-one, so distinct values never tie."""
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@kernel
+def pair_hashes(left: Array, right: Array, salted: np.uint64) -> Array:
+    hashes = np.empty(len(left), np.uint64)
+    for row in range(len(left)):
+        hashes[row] = mix((np.uint64(left[row]) << np.uint64(32) | np.uint64(right[row])) ^ salted)
+    return hashes
+
+
+def atom_hashes(atoms: Array, salted: np.uint64) -> Array:
+    return pair_hashes(atoms, atoms, salted)
+
+
+def text_hashes(column: pa.Array | pa.ChunkedArray, seed: int) -> Array:
+    strings = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    _, ends, letters = strings.buffers()
+    offsets = np.frombuffer(ends, np.int32)[strings.offset : strings.offset + len(strings) + 1]
+    return _text_hashes(np.frombuffer(letters, np.uint8), offsets, salt(seed, Purpose.TEXT))
+
+
+@kernel
+def _text_hashes(letters: Array, offsets: Array, salted: np.uint64) -> Array:
+    hashes = np.full(len(offsets) - 1, salted, np.uint64)
+    for row in range(len(hashes)):
+        for letter in letters[offsets[row] : offsets[row + 1]]:
+            hashes[row] = mix(hashes[row] ^ np.uint64(letter))
+    return hashes

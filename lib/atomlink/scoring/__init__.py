@@ -1,0 +1,1 @@
+"""Stored models at work on pairs."""

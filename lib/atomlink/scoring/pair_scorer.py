@@ -1,0 +1,44 @@
+"""A stored model, ready to score pairs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from atomlink.datasets.model_inputs import inputs_of
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.formats.tabular.pair_files import Term
+from atomlink.model_store import StoredModel
+from atomlink.models.batches import Features
+from atomlink.numeric.arrays import Array
+
+Score = Callable[[Array, Array], Array]
+
+
+class PairScorer(Protocol):
+    def of_terms(self, terms: Sequence[Term]) -> Score:
+        """Scores for pairs of places in `terms`."""
+
+    def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
+        """Scores for pairs of atom ids."""
+
+
+@dataclass(frozen=True)
+class NetworkScorer:
+    model: StoredModel
+
+    def of_terms(self, terms: Sequence[Term]) -> Score:
+        return self._scoring(*inputs_of(self.model.card.kind).of_terms(terms, self.model.card))
+
+    def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
+        return self._scoring(inputs_of(self.model.card.kind).of_atoms(tables.features, cache), tables.words())
+
+    def _scoring(self, features: Features, words: list[str]) -> Score:
+        from atomlink.models.encoder import build_encoder
+        from atomlink.scoring.batch_scorer import BatchScorer
+
+        encoder = build_encoder(self.model.card.kind.network, self.model.vectors.shape[1])
+        encoder.load(self.model.weights)
+        scorer = BatchScorer(encoder, features)
+        vectors = inputs_of(self.model.card.kind).vectors(self.model, words)
+        return lambda left, right: scorer.scores(left, right, vectors)

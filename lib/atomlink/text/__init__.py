@@ -1,0 +1,1 @@
+"""The one home of tokens, stems, keys and subwords."""

@@ -1,0 +1,95 @@
+"""English names reduced to stems, so that spelling, plurals and numerals do not hide a match."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+
+from atomlink.text.tokens import default_tokens
+
+
+class Kind(IntEnum):
+    """Words whose difference usually means another concept, however alike the rest."""
+
+    PLAIN = 0
+    NUMBER = 1
+    TYPE = 2
+    SIDE = 3
+    NEGATION = 4
+
+
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
+_FILLERS = frozenset(_words("an and at by due for in nos of on the to type"))
+_GREEK = dict(zip("αβγδεκλ", _words("alpha beta gamma delta epsilon kappa lambda"), strict=True))
+_NUMERALS = {
+    word: str(number)
+    for words in (
+        "one two three four five six seven eight nine ten eleven twelve",
+        "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
+        "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx xxi xxii",
+    )
+    for number, word in enumerate(_words(words), 1)
+}
+_KINDS = {
+    **dict.fromkeys([*_GREEK.values(), "dominant", "recessive"], Kind.TYPE),
+    **dict.fromkeys(
+        _words(
+            "left right bilateral unilateral upper lower anterior posterior superior inferior medial lateral "
+            "proximal distal dorsal ventral internal external inner outer superficial deep male female"
+        ),
+        Kind.SIDE,
+    ),
+    **dict.fromkeys(_words("no non not without negative absent anti except"), Kind.NEGATION),
+}
+_ENDINGS = (("ies", "y"), ("oses", "osis"), ("sses", "ss"), ("uses", "us"), ("ae", "a"), ("ei", "eus"))
+_PIECE = re.compile(r"\d+(?:\.\d+)*|[^\d+-]+|[+-]")
+_PREFIXED = re.compile(
+    r"\b(pre|post|sub|supra|infra|extra|intra|inter|para|peri|retro|hemi|semi|pseudo|hyper|hypo)[-_](?=[a-z]{4})",
+    re.IGNORECASE,
+)
+_ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
+
+
+def words_only_in(name: str, other: str) -> list[str]:
+    """The words of a name whose stems the other lacks."""
+    wanted = set(stems(name)) - set(stems(other))
+    words = [word for word in dict.fromkeys(default_tokens(name)) if wanted.intersection(stems(word))]
+    return words or sorted(wanted)
+
+
+def stems(name: str) -> list[str]:
+    tokens = default_tokens(_PREFIXED.sub(r"\1", name))
+    return [stem for token in tokens if token not in _FILLERS for stem in _stems_of(token)] or tokens
+
+
+def kind_of(stem: str) -> Kind:
+    if stem[0].isdigit():
+        return Kind.NUMBER
+    return Kind.TYPE if len(stem) == 1 else _KINDS.get(stem, Kind.PLAIN)
+
+
+@lru_cache(1 << 18)
+def _stems_of(token: str) -> tuple[str, ...]:
+    if subtype := token != "via" and _ROMAN_SUBTYPE.fullmatch(token):
+        return _NUMERALS[subtype[1]], subtype[2]
+    if token.startswith("non") and len(token) > 7:
+        return "non", *_stems_of(token[3:])
+    if token.isalpha():
+        return (_NUMERALS.get(token) or _GREEK.get(token) or _stem(token),)
+    return tuple(_PIECE.findall(re.sub(r"^(\d+)(st|nd|rd|th)$", r"\1", token)))
+
+
+def _stem(word: str) -> str:
+    if len(word) <= 3:
+        return word
+    for plural, singular in _ENDINGS:
+        if word.endswith(plural):
+            word = word.removesuffix(plural) + singular
+            break
+    else:
+        word = word if word.endswith(("ss", "us", "is")) else word.removesuffix("s")
+    if len(word) > 5:  # British spellings
+        word = re.sub(r"(?<=[bt])re$", "er", re.sub(r"[ao]e(?=.)", "e", word)).replace("our", "or")
+    return word

@@ -1,0 +1,171 @@
+"""Training on a release's pairs, or on a file's. Needs no TensorFlow until a job runs."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from atomlink.config import Settings, VectorSettings, WorkerSettings
+from atomlink.datasets.model_inputs import inputs_of
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.pair_stream import PairList, Split
+from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.distributed.ranks import Ranks
+from atomlink.errors import InputError
+from atomlink.folds import Folds, may_have_seen, validation_rows
+from atomlink.formats.tabular.pair_files import PairFile
+from atomlink.lake.lineage import derived_table
+from atomlink.lake.release import Release, Snapshot
+from atomlink.lake.schemas import VECTORS
+from atomlink.model_store import ModelCard, load_model, read_card
+from atomlink.models.registry import model_of
+from atomlink.storage import Location
+from atomlink.text.tokens import TOKENIZERS
+from atomlink.training.training_data import TrainingData
+
+if TYPE_CHECKING:
+    from atomlink.training.trainer import Trainer
+
+_LEAST_STEPS, _LEAST_BATCH = 40, 32
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """Trains the model on `card`, and stores it in `out`."""
+
+    card: ModelCard
+    out: Location
+
+    def data(self, workers: WorkerSettings) -> TrainingData:
+        raise NotImplementedError
+
+    def trainer(self, ranks: Ranks, workers: WorkerSettings) -> "Trainer":
+        from atomlink.training.trainer import Trainer
+
+        return Trainer(self.card, self.out, self.data(workers), ranks)
+
+    def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
+        return self.trainer(ranks, workers).finish()
+
+
+@dataclass(frozen=True)
+class LakeJob(TrainingJob):
+    tables: PinnedTables
+    vectors: Snapshot | None
+    start: Location | None
+
+    @classmethod
+    def plan(
+        cls, release: Release, settings: Settings, out: Location, start: Location | None = None
+    ) -> "LakeJob":
+        model = model_of(settings.model)
+        tables, earlier = PinnedTables.current(release, model), read_card(start) if start else None
+        if settings.train.ratio > tables.ratio:
+            raise InputError(
+                f"train.ratio is {settings.train.ratio}, but the pairs table has a ratio of {tables.ratio}. "
+                f"Run `atomlink pairs --set pairs.ratio={settings.train.ratio}`."
+            )
+        snapshots, vectors, known = [tables.atoms, tables.pairs], None, {}
+        if inputs_of(model).tables:
+            snapshots.append(tables.features)
+            known = {
+                key: tables.features.manifest.recipe.settings[key] for key in ("name_words", "context_words")
+            }
+            if earlier:
+                known["vectors_origin"] = earlier.vectors_origin
+            else:
+                snapshots.append(vectors := derived_table(release, VECTORS, tables.features))
+                known["vectors_origin"] = vectors.manifest.counts["origin"]
+        card = ModelCard.plan(
+            settings.changed("train", ratio=settings.train.ratio or tables.ratio),
+            {snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
+            earlier,
+            tokenizer=tables.tokenizer,
+            release=release.name,
+            tables={snapshot.table.name: snapshot.pin for snapshot in snapshots},
+            **known,
+        )
+        if earlier and may_have_seen(earlier, card.train.fold, release, tables.atoms, tables.pairs):
+            card = card.model_copy(update={"start_saw_test_fold": True})
+        return cls(card, out, tables, vectors, start)
+
+    def data(self, workers: WorkerSettings) -> TrainingData:
+        folds, cache = Folds.of(self.card.train), NodeCache.of(workers)
+        training = self._split("training", folds.train)
+        validation = self._split("validation", folds.validation) if folds.validation else None
+        inputs, earlier = inputs_of(self.card.kind), load_model(self.start) if self.start else None
+        vectors = (
+            cache.vectors(self.vectors) if self.vectors else inputs.vectors(earlier, self.tables.words())
+        )
+        features, weights = inputs.of_atoms(self.tables.features, cache), earlier.weights if earlier else None
+        return TrainingData(training, validation, features, vectors, self.tables.words, weights)
+
+    def _split(self, role: str, folds: tuple[int, ...]) -> Split:
+        split = Split(self.tables.pairs, folds, self.card.train.ratio)
+        if not (split.positives and split.negatives):
+            raise InputError(
+                f"The {role} folds of {self.tables.pairs.location} have no "
+                f"{'negatives' if split.positives else 'positives'}. "
+                "The release is too small, or pairs.min_jaccard too high."
+            )
+        return split
+
+
+@dataclass(frozen=True)
+class FileJob(TrainingJob):
+    pairs: PairFile
+    vectors: VectorSettings
+    vectors_file: Location | None
+    start: Location | None
+
+    @classmethod
+    def plan(
+        cls,
+        pairs: PairFile,
+        settings: Settings,
+        out: Location,
+        start: Location | None,
+        vectors_file: Location | None,
+    ) -> "FileJob":
+        earlier, inputs, origin = read_card(start) if start else None, {"pairs": pairs.fingerprint}, "none"
+        needs_vectors = VECTORS in inputs_of(model_of(settings.model)).tables
+        if needs_vectors and earlier:
+            origin = earlier.vectors_origin
+        elif needs_vectors:
+            origin = vectors_file.name if vectors_file else "trained on the pairs"
+            inputs["vectors"] = (
+                vectors_file.checksum() if vectors_file else settings.vectors.model_dump_json()
+            )
+        card = ModelCard.plan(
+            for_few_pairs(settings, len(pairs.labels)), inputs, earlier, vectors_origin=origin
+        )
+        return cls(card, out, pairs, settings.vectors, vectors_file, start)
+
+    def data(self, workers: WorkerSettings) -> TrainingData:
+        terms, left, right = self.pairs.numbered()
+        inputs, earlier = inputs_of(self.card.kind), load_model(self.start) if self.start else None
+        features, words = inputs.of_terms(terms, self.card)
+        if earlier or VECTORS not in inputs.tables:
+            # The file's words come first, as its features number them, and the model forgets none.
+            words = list(dict.fromkeys(words + earlier.words)) if earlier else words
+            vectors = inputs.vectors(earlier, words)
+        else:
+            from atomlink.stages.features.build_vectors import vectors_for_names
+
+            names = [TOKENIZERS[self.card.tokenizer](term.text) for term in terms]
+            vectors = vectors_for_names(names, words, self.vectors_file, self.vectors, self.card.seed)
+
+        rows = np.random.default_rng(self.card.seed).permutation(
+            np.column_stack([left, right, self.pairs.labels])
+        )
+        validates = validation_rows(rows[:, 2]) & self.card.train.validation
+        validation = PairList(rows[validates]) if validates.any() else None
+        weights = earlier.weights if earlier else None
+        return TrainingData(PairList(rows[~validates]), validation, features, vectors, lambda: words, weights)
+
+
+def for_few_pairs(settings: Settings, pairs: int) -> Settings:
+    """Batches small enough that an epoch over a short file still has some steps."""
+    return settings.changed(
+        "train", batch_size=min(settings.train.batch_size, max(_LEAST_BATCH, pairs // _LEAST_STEPS))
+    )

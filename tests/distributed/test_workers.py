@@ -1,0 +1,101 @@
+"""Two real Horovod ranks: what they compute, and how they fail."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from atomlink import api
+from atomlink.distributed.launch import launch
+from atomlink.model_store import load_model
+from atomlink.storage import Location
+from rank_jobs import Accident, FinalStates, plan
+from releases import command
+
+
+@pytest.fixture(scope="module")
+def lstm(quick):
+    return quick | {"model.name": "lstm", "train.checkpoint_seconds": 0}
+
+
+@pytest.fixture(scope="module")
+def two_ranks(lake, quick, lstm, tmp_path_factory):
+    out = tmp_path_factory.mktemp("two")
+    # With this batch size an epoch is one full step, and then a single pair that leaves one rank idle.
+    pairs = json.loads((lake / "small/models/cnn-lstm/model.json").read_text())["summary"]["training_pairs"]
+    wide = lstm | {"train.batch_size": (pairs - 1) // 2, "train.epochs": 1, "train.schedule": "constant"}
+    chosen = {"lstm": lstm, "cnn-lstm": quick | {"train.epochs": 1}, "wide": wide}
+    jobs = [plan(lake, out / name, settings) for name, settings in chosen.items()]
+    states = launch(FinalStates([job for job, _ in jobs]), 2, jobs[0][1])
+    return out, dict(zip(chosen, states, strict=True)), wide
+
+
+def assert_same_model(left, right):
+    left, right = (load_model(Location.of(folder)) for folder in (left, right))
+    np.testing.assert_equal((left.weights, left.vectors), (right.weights, right.vectors))
+
+
+@pytest.mark.parametrize("model", ["lstm", "cnn-lstm"])
+def test_ranks_end_with_identical_weights(two_ranks, model):
+    first, second = two_ranks[1][model]
+    np.testing.assert_equal(first, second)
+    assert np.abs(first["name_lstm.bias"][:50]).min() > 0  # They started at 0.
+
+
+def test_two_ranks_step_as_one_rank_does_on_the_joint_batch(lake, two_ranks, tmp_path):
+    _, states, wide = two_ranks
+    job, settings = plan(lake, tmp_path, wide | {"train.batch_size": 2 * wide["train.batch_size"]})
+    ((alone,),) = launch(FinalStates([job]), 1, settings)
+    for name, weight in states["wide"][0].items():
+        np.testing.assert_allclose(weight, alone[name], atol=1e-4, err_msg=name)
+
+
+def test_a_killed_rank_ends_the_job_which_resumes_exactly(lake, lstm, two_ranks, tmp_path, capfd):
+    job, settings = plan(lake, tmp_path, lstm)
+    with pytest.raises(api.AtomlinkError, match="Worker 1 was killed by SIGKILL"):
+        launch(Accident(job, "SIGKILL", 12), 2, settings)
+    api.train(lake=lake, out=tmp_path, workers=2, settings=lstm)
+    assert "resuming in epoch 1" in capfd.readouterr().err
+    assert_same_model(tmp_path, two_ranks[0] / "lstm")
+
+
+@pytest.mark.parametrize("what", ["SIGSTOP", "stuck"])
+def test_a_frozen_or_stuck_rank_ends_the_job(lake, lstm, tmp_path, capfd, what):
+    job, settings = plan(lake, tmp_path, lstm | {"workers.timeout_seconds": 15})
+    before = set(psutil.Process().children())
+    with pytest.raises(api.AtomlinkError, match="Run the same command to resume") as failure:
+        launch(Accident(job, what, 5), 2, settings)
+    assert "made no progress for 15 s" in capfd.readouterr().err or "lost contact" in str(failure.value)
+    assert set(psutil.Process().children()) == before
+
+
+def test_sigterm_saves_and_another_number_of_workers_resumes(lake, lstm, tmp_path, capfd):
+    settings = lstm | {"train.batch_size": 4, "train.checkpoint_seconds": 1000}
+    arguments = command("train", "--lake", lake, "--out", tmp_path, "--workers", 2, settings=settings)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as training:
+        while training.poll() is None and not (tmp_path / "metrics.jsonl").exists():
+            time.sleep(0.01)
+        time.sleep(0.2)
+        training.send_signal(signal.SIGTERM)
+        message = training.communicate(timeout=60)[1].splitlines()[-1]
+    assert training.returncode == 1
+    steps = int(message.removeprefix("Error: Stopped on request after ").split()[0].replace(",", ""))
+    summary = api.train(lake=lake, out=tmp_path, settings=settings)
+    assert f"resuming in epoch 2, after {steps:,} steps" in capfd.readouterr().err
+    pairs = summary["training_pairs"]
+    left = pairs - 8 * (steps - -(-pairs // 8))
+    assert summary["steps"] == steps + -(-left // 4)
+
+
+def test_two_workers_count_each_pair_once(own_lake, small_run, quick):
+    shutil.rmtree(own_lake / "small" / "results")
+    alone = small_run[1]["evaluate"]
+    shared = api.evaluate(own_lake / "small/models/cnn-lstm", workers=2, settings=quick)
+    assert [shared[key] for key in ("tp", "fp", "fn", "tn", "baselines")] == [
+        alone[key] for key in ("tp", "fp", "fn", "tn", "baselines")
+    ]
