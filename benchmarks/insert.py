@@ -82,7 +82,7 @@ class Task:
 
     def baselines(self) -> dict[str, Any]:
         entries = read_vocabulary(Location.of(self.terms), ()).entries
-        atoms = ReleaseView.of(Release(Location.of(self.lake / self.name)), load_settings().workers)
+        atoms = ReleaseView.of(Release(Location.of(self.lake / self.name)), load_settings())
         queries, targets, cuis = (
             Catalog.of_entries(entries),
             atoms.concepts(),

@@ -91,8 +91,12 @@ class VectorSettings(_Section):
 
 class ModelSettings(_Section):
     name: str = "cnn-lstm"
-    context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms"]
+    context: Annotated[list[ContextKind], BeforeValidator(_split_commas)] = ["synonyms", "hierarchy"]
     word_sum: bool = True
+    subwords: bool = True
+    subword_rows: Annotated[int, Field(ge=256, le=2**24)] = 2**17
+    dimensions: Annotated[int, Field(ge=1, le=1024)] = 64
+    order: bool = True
     positions: bool = True
     inter_attention: bool = False
     penalized_tanh: bool = False
@@ -110,6 +114,8 @@ class TrainSettings(_Section):
     loss: Literal["mse", "cross_entropy"] = "cross_entropy"
     update_vectors: bool = True
     vector_learning_rate: Annotated[float, Field(gt=0)] = 0.03
+    contrast: bool = True
+    mining: bool = True
     ratio: Annotated[int, Field(ge=0)] = 0
     fold: Annotated[int, Field(ge=0, lt=FOLDS)] = 0
     validation: bool = True
@@ -120,10 +126,11 @@ class TrainSettings(_Section):
 
 
 class MatcherSettings(_Section):
-    dimensions: Annotated[int, Field(ge=16, le=1024, multiple_of=16)] = 128
+    dimensions: Annotated[int, Field(ge=16, le=1024, multiple_of=16)] = 64
     candidates: Annotated[int, Field(ge=1, le=100)] = 12
     max_concepts: Count = 100_000
     max_queries: Count = 60_000
+    habits: bool = True
 
 
 class ClusterSettings(_Section):

@@ -19,8 +19,7 @@ from atomlink.numeric.hashing import text_hashes
 if TYPE_CHECKING:
     from atomlink.model_store import ModelCard
 
-# How far after the test fold lie those that train the matcher's parts.
-CALIBRATION_FOLD, RERANKER_FOLD, ENCODER_FOLDS = 1, 2, (3, 4)
+TEST, VALIDATION = 0, 1  # as `after_test` numbers them
 _VALIDATE_ONE_IN = 10
 
 
@@ -125,16 +124,37 @@ class _Orphaned(FoldLineage):
 
 def concept_folds(release: Release, atoms: Snapshot, seed: int) -> Array:
     """The fold of each CUI, inherited if it has one, in the order in which the matcher numbers them."""
-    cuis: pa.Array = pc.unique(atoms.read(["atom_id", "cui"]).sort_by("atom_id")["cui"])
-    pairs = last_by_concept(release)
+    cuis, pairs = _cuis(atoms), last_by_concept(release)
     if pairs is None or "heritage" not in pairs.manifest.counts:
         return hashed_folds(cuis, seed)
     if not is_made_from(pairs, atoms):
         raise InputError(
             f"Release {release.name} inherits its folds, which are for earlier atoms. Run `atomlink pairs`."
         )
-    stored = release.companion(pairs, FOLD_ASSIGNMENTS).read(["cui", "fold"])
+    return assigned_folds(release.companion(pairs, FOLD_ASSIGNMENTS), cuis)
+
+
+def fold_assignments(release: Release, pairs: Snapshot) -> Snapshot | None:
+    """None under folds by pair."""
+    has_them = FOLD_ASSIGNMENTS.name in pairs.manifest.companion_versions
+    return release.companion(pairs, FOLD_ASSIGNMENTS) if has_them else None
+
+
+def assigned_folds(assignments: Snapshot, cuis: pa.Array) -> Array:
+    stored = assignments.read(["cui", "fold"])
     return stored["fold"].take(pc.index_in(cuis, stored["cui"])).to_numpy()
+
+
+def shares_folds(release: Release, pairs: Snapshot, seed: int) -> bool:
+    """Whether these pairs are of the release's atoms, in the folds that its matcher goes by."""
+    atoms, assignments = release.snapshot(ATOMS), fold_assignments(release, pairs)
+    if not (assignments and is_made_from(pairs, atoms)):
+        return False
+    return np.array_equal(assigned_folds(assignments, _cuis(atoms)), concept_folds(release, atoms, seed))
+
+
+def _cuis(atoms: Snapshot) -> pa.Array:
+    return pc.unique(atoms.read(["atom_id", "cui"]).sort_by("atom_id")["cui"])
 
 
 def digest_of(folds: Array) -> str:
@@ -145,15 +165,31 @@ def may_have_seen(card: "ModelCard", fold: int, release: Release, atoms: Snapsho
     """Whether a model, or one that it went on from, could know the test fold `fold` of these tables."""
     if card.start_saw_test_fold or card.train.fold != fold:
         return True
-    inherited = pairs.manifest.counts.get("heritage")
+    made, inherited = pairs.manifest.recipe.settings, pairs.manifest.counts.get("heritage")
+    if made["folds_by"] != "concept":
+        return True
     if card.folds:  # A matcher learns from atoms, not from the pairs table.
-        made = pairs.manifest.recipe.settings
-        return not (
-            is_current(card.tables[ATOMS.name], atoms)
-            and made["folds_by"] == "concept"
-            and card.folds == digest_of(concept_folds(release, atoms, made["seed"]))
-            and (inherited or not card.started_from)
-        )
+        return not _has_folds_of(card, release, atoms, made["seed"])
     line = inherited["line"] if inherited and inherited["test_fold"] == fold else []
     pinned = card.tables.get(PAIRS.name)
     return not (pinned and pinned.fingerprint in (pairs.fingerprint, *line))
+
+
+def matcher_may_have_seen(card: "ModelCard", fold: int, release: Release, seed: int) -> bool:
+    """As `may_have_seen`, for a release that need have no pairs. Those that it inherits from are fair too."""
+    if card.start_saw_test_fold or card.train.fold != fold or not card.folds:
+        return True
+    if _has_folds_of(card, release, release.snapshot(ATOMS), seed):
+        return False
+    lineage = FoldLineage.recorded(release)
+    is_heir = lineage and lineage.release != release and lineage.test_fold == fold
+    return not (lineage and is_heir) or matcher_may_have_seen(card, fold, lineage.release, seed)
+
+
+def _has_folds_of(matcher: "ModelCard", release: Release, atoms: Snapshot, seed: int) -> bool:
+    # Format version 1 did not record what a matcher's start had seen.
+    return (
+        is_current(matcher.tables[ATOMS.name], atoms)
+        and matcher.folds == digest_of(concept_folds(release, atoms, seed))
+        and not (matcher.started_from and matcher.format_version == 1)
+    )

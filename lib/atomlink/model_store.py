@@ -14,14 +14,18 @@ from pydantic import BaseModel, Field, field_validator
 from atomlink.config import ModelSettings, Settings, TokenizerName, TrainSettings
 from atomlink.errors import InputError
 from atomlink.lake.manifest import Recipe, TableVersion, check_format
+from atomlink.lake.release import Release
 from atomlink.models.interface import Model
 from atomlink.models.registry import model_of
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
+NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
 _CARD = "model.json"
+# Settings that format version 1 lacks.
+_LATER = {"model": {"subwords", "subword_rows", "dimensions", "order"}, "train": {"contrast", "mining"}}
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -37,6 +41,7 @@ class ModelCard(BaseModel, frozen=True):
     release: str = ""  # empty for a model that learned from files
     tables: dict[str, TableVersion] = {}
     folds: str = ""  # for a matcher, a fingerprint of each concept's fold
+    encoder: str = ""  # for a matcher, the fingerprint of the model whose encoder it took
     started_from: str = ""  # the fingerprint of an earlier model
     start_saw_test_fold: bool = False  # or may have
     threshold: float = 0.5
@@ -45,8 +50,8 @@ class ModelCard(BaseModel, frozen=True):
 
     @field_validator("model", mode="before")
     @classmethod
-    def _without_a_word_sum_unless_stated(cls, model: object) -> object:
-        return {"word_sum": False} | model if isinstance(model, dict) else model
+    def _without_later_parts_unless_stated(cls, model: object) -> object:
+        return {"word_sum": False, "subwords": False} | model if isinstance(model, dict) else model
 
     @property
     def kind(self) -> Model:
@@ -83,6 +88,13 @@ class ModelCard(BaseModel, frozen=True):
         decisive = draft.model_dump(
             exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
         )
+        if kind.reads in ("words", "bytes"):  # They are trained as they were, so stored ones stay up to date.
+            decisive["format_version"] = 1
+            del decisive["encoder"]
+            for section, keys in _LATER.items():
+                decisive[section] = {
+                    key: value for key, value in decisive[section].items() if key not in keys
+                }
         recipe = Recipe(stage="train", inputs=inputs, settings=decisive)
         return draft.model_copy(update={"fingerprint": recipe.fingerprint})
 
@@ -93,6 +105,10 @@ class StoredModel:
     weights: Mapping[str, Array]
     words: list[str]
     vectors: Array
+
+
+def home_of(release: Release, model: str) -> Location:
+    return release.location / "models" / model
 
 
 def save_model(folder: Location, model: StoredModel) -> ModelCard:

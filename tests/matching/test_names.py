@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from atomlink.matching.retrieval.token_index import TokenIndex
 from hypothesis import given
 from hypothesis import strategies as st
 
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.retrieval.token_index import TokenIndex
 from atomlink.matching.rules import closure, insert_by_equal_names, insert_by_rules
 from atomlink.text.names import Names, rarity
 

@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from atomlink.commands import data_stages, train_model
+from atomlink.commands import data_stages, train_matcher
 from atomlink.commands.match_files import read_entries, write_results
 from atomlink.config import Settings
 from atomlink.console import say, warn
@@ -46,11 +46,11 @@ def align(
     earlier, concepts = load_matcher(model) if model else None, None
     if background:
         # Restricted names would reach the outputs through the reasons.
-        atoms = ReleaseView.of(background, settings.workers)
+        atoms = ReleaseView.of(background, settings)
         concepts = atoms.concepts().without(atoms.hidden(settings.report))
 
     with tempfile.TemporaryDirectory() as drafts:
-        card = train_model.matcher_card(settings, {}, model)
+        card = train_matcher.matcher_card(settings, {}, model)
         word_model = earlier.word_model if earlier else None
         trainer = EncoderTrainer(card, Location.of(drafts), settings, earlier=word_model)
         result = alignment.align(first, second, trainer, concepts, earlier, one_to_one)

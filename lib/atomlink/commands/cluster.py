@@ -14,7 +14,7 @@ from atomlink.results import Json
 
 def cluster(release: Release, workers: int, settings: Settings) -> Json:
     model = train_model.matcher_of(release, workers, settings)
-    atoms = ReleaseView.of(release, settings.workers)
+    atoms = ReleaseView.of(release, settings)
     card = read_card(model)
 
     def build(recipe: Recipe) -> Manifest:
@@ -31,6 +31,7 @@ def cluster(release: Release, workers: int, settings: Settings) -> Json:
         "candidates": settings.matcher.candidates,
         "groups": settings.features.source_groups,
     }
+    chosen |= {} if atoms.habits else {"habits": False}
     recipe = Recipe(stage="cluster", inputs=inputs, settings=chosen)
     return data_stages.unless_current(release, CLUSTERS, recipe, build) | {
         "path": str(release.location / CLUSTERS.name),

@@ -10,7 +10,7 @@ from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import FEATURES, PAIRS, VECTORS
-from atomlink.model_store import find_card, read_card
+from atomlink.model_store import find_card, home_of, read_card
 from atomlink.models.registry import model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Comparison, Json
@@ -39,7 +39,7 @@ def run(release: Release, given: Input, previous: Release | None, workers: int, 
         summary = step()
         say(describe_stage(summary))
         results[summary["stage"]] = summary
-    model = train_model.home_of(release, settings.model.name)
+    model = home_of(release, settings.model.name)
     results["evaluate"] = evaluate_model.evaluate(model, release, workers, settings)["figures"]
     if previous:
         results["previous"] = compare(previous, release, model, workers, settings)
@@ -66,7 +66,7 @@ def compare(
     figures = None
     if model:
         card = read_card(model)
-        earlier = find_card(home := train_model.home_of(old, card.model.name))
+        earlier = find_card(home := home_of(old, card.model.name))
         if earlier and earlier.train.fold == card.train.fold:
             figures = evaluate_model.evaluate(home, new, workers, settings, beside=model)["figures"]
     matcher = train_model.matcher_of(old, workers, settings)
@@ -84,7 +84,7 @@ def _predecessor(release: Release, settings: Settings) -> Release | None:
         return None
     if recorded.release != release:
         return recorded.release
-    card = find_card(home := train_model.home_of(release, settings.model.name))
+    card = find_card(home := home_of(release, settings.model.name))
     if card and card.started_from:
         raise InputError(
             f"{home} went on from release {recorded.record()['release']}, which is gone. It can still be "
@@ -103,7 +103,7 @@ def _inherit(
         )
     if settings.pairs.folds_by != "concept":
         raise InputError("--previous needs pairs.folds_by=concept: only then can a test fold stay unseen.")
-    home = train_model.home_of(previous, settings.model.name)
+    home = home_of(previous, settings.model.name)
     card = find_card(home)
     if card is None:
         warn(f"Release {previous.name} has no {settings.model.name} model, so training starts from nothing.")
@@ -129,7 +129,7 @@ def report(
     """On the model that the settings name, or else on any that the release has."""
     if model is None:
         folders = [
-            train_model.home_of(release, settings.model.name),
+            home_of(release, settings.model.name),
             *(release.location / "models").children(),
         ]
         model = next(filter(find_card, folders), None)

@@ -58,7 +58,7 @@ def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: S
     from atomlink.matching.tasks import insertion
     from atomlink.matching.tasks.verdicts import Review
 
-    atoms, after = ReleaseView.of(old, settings.workers), new.snapshot(ATOMS)
+    atoms, after = ReleaseView.of(old, settings), new.snapshot(ATOMS)
     later = after.read(["aui", "cui", "source_concept", "preferred", "text"])
     earlier = pc.index_in(later["aui"], atoms.column("aui"))
     added = later.filter(earlier.is_null())

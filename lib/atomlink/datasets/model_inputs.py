@@ -3,26 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from atomlink.datasets import subword_inputs
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.staged_sequences import map_sequences, write_bytes, write_words
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
-from atomlink.lake.release import Snapshot
 from atomlink.lake.schemas import FEATURES, VECTORS, Table
-from atomlink.model_store import ModelCard, StoredModel
-from atomlink.models.batches import Features, Sequences
+from atomlink.model_store import NO_VECTORS, ModelCard, StoredModel
+from atomlink.models.batches import Features, SequenceFeatures, Sequences
 from atomlink.models.interface import Model
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.stages.features.bags import context_bags
 from atomlink.text.tokens import TOKENIZERS, name_bytes
 
-_COLUMNS_OF = {
-    "synonyms": ("name", "synonyms"),
-    "hierarchy": ("parents", "children"),
-    "hierarchy_synonyms": ("parents", "parent_synonyms", "children", "child_synonyms"),
-}
+if TYPE_CHECKING:
+    from atomlink.datasets.pinned_tables import PinnedTables
+
+_COLUMNS_OF = {"synonyms": ("name", "synonyms")} | subword_inputs.RELATIVES
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ class ModelInputs:
     model: Model
     tables: tuple[Table, ...] = ()  # what the lake must hold beside atoms and pairs
 
-    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
-        """From the first of `tables`, or else from the atoms."""
+    def of_atoms(self, tables: "PinnedTables", card: ModelCard, cache: NodeCache) -> Features:
         raise NotImplementedError
 
     def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
@@ -43,23 +42,36 @@ class ModelInputs:
         raise NotImplementedError
 
 
+class _Subwords(ModelInputs):
+    def of_atoms(self, tables: "PinnedTables", card: ModelCard, cache: NodeCache) -> Features:
+        assert tables.vocabulary
+        return subword_inputs.of_atoms(tables.atoms, tables.features, tables.vocabulary, card, cache)
+
+    def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
+        return subword_inputs.of_terms(terms, card), []
+
+    def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
+        return NO_VECTORS
+
+
 class _Bytes(ModelInputs):
-    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
-        limit = self.model.settings.max_bytes
+    def of_atoms(self, tables: "PinnedTables", card: ModelCard, cache: NodeCache) -> Features:
+        table, limit = tables.atoms, self.model.settings.max_bytes
         return map_sequences(
             cache.staged(table, [f"{limit} bytes"], partial(write_bytes, table, limit)), ["name"]
         )
 
     def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
         rows = Ragged.from_bytes([name_bytes(term.text)[: card.model.max_bytes] for term in terms])
-        return {"name": Sequences.of(Ragged(rows.values.astype(np.int32), rows.offsets))}, []
+        return SequenceFeatures(name=Sequences.of(Ragged(rows.values.astype(np.int32), rows.offsets))), []
 
     def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
         return np.eye(256, dtype=np.float32)
 
 
 class _Words(ModelInputs):
-    def of_atoms(self, table: Snapshot, cache: NodeCache) -> Features:
+    def of_atoms(self, tables: "PinnedTables", card: ModelCard, cache: NodeCache) -> Features:
+        table = tables.features
         folder = cache.staged(
             table, [*self.model.parts, *self.model.bag], partial(write_words, table, self.model)
         )
@@ -82,7 +94,7 @@ class _Words(ModelInputs):
         if self.model.bag:
             lists = [ids(column) for kind in self.model.bag for column in _COLUMNS_OF[kind]]
             parts["bag"] = context_bags(lists, card.context_words)
-        return {part: Sequences.of(parts[part]) for part in self.model.parts}, words
+        return SequenceFeatures({part: Sequences.of(parts[part]) for part in self.model.parts}), words
 
     def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
         """Matched by word, or else made from subwords."""
@@ -102,6 +114,7 @@ class _Words(ModelInputs):
 def inputs_of(model: Model) -> ModelInputs:
     """A model that reads whole concepts takes them from the atoms itself."""
     ways = {
+        "subwords": _Subwords(model, (FEATURES,)),
         "words": _Words(model, (FEATURES, VECTORS)),
         "bytes": _Bytes(model),
         "concepts": ModelInputs(model),

@@ -11,24 +11,26 @@ import pyarrow.compute as pc
 from atomlink.datasets.node_cache import map_array
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.lake.release import Snapshot
-from atomlink.models.batches import Features, Sequences
+from atomlink.models.batches import SequenceFeatures, Sequences
 from atomlink.models.interface import Model
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.stages.features.bags import context_bags
 from atomlink.text.tokens import name_bytes
 
 
-def map_sequences(folder: Path, parts: Sequence[str]) -> Features:
+def map_sequences(folder: Path, parts: Sequence[str]) -> SequenceFeatures:
     def words(path: Path) -> Array:
         return np.asarray(np.memmap(path, np.int32, "r")) if path.stat().st_size else np.zeros(0, np.int32)
 
-    return {
-        part: Sequences(
-            words(folder / f"{part}.words"),
-            *(map_array(folder / f"{part}.{own}.npy") for own in ("start", "length")),
-        )
-        for part in parts
-    }
+    return SequenceFeatures(
+        {
+            part: Sequences(
+                words(folder / f"{part}.words"),
+                *(map_array(folder / f"{part}.{own}.npy") for own in ("start", "length")),
+            )
+            for part in parts
+        }
+    )
 
 
 class _SequenceWriter:

@@ -1,7 +1,7 @@
 """The matcher: what it knows of words, its two stages of trees, and its calibration."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,15 @@ from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.features.concept_features import compare
 from atomlink.matching.features.context_features import Shortlist, context_features
 from atomlink.matching.features.word_model import WordModel
+from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.trees import Trees
 from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
+from atomlink.text.meaning import contradictions
 
-_NAMES_AT_ONCE = 200_000
+CERTAIN = 12.0  # The logit of a match that a rule or a reviewer has settled.
+_CONTRADICTED = -1.5  # The highest logit of names that contradict each other.
+_NAMES_AT_ONCE = 100_000
 
 
 class Proposals(NamedTuple):
@@ -72,13 +76,15 @@ class Matcher:
     name_trees: Trees
     context_trees: Trees
     calibration: Calibration
+    known: KnownSynonyms = field(default_factory=KnownSynonyms)
 
     def propose(
         self, queries: Catalog, rows: Array, targets: Catalog, index: Index, limit: int
     ) -> Iterator[Proposals]:
         for query, concept in index.candidates(queries, rows, targets, limit):
             features, *names = compare(self.word_model, queries, targets, query, concept)
-            yield Proposals(query, concept, self.name_trees.logits(features), *names)
+            logits = self._vetted(self.name_trees.logits(features), queries, targets, *names)
+            yield Proposals(query, concept, logits, *names)
 
     def rank(
         self, queries: Catalog, targets: Catalog, proposals: Proposals, claimed: Array | None = None
@@ -88,6 +94,8 @@ class Matcher:
             shortlist = Shortlist.of(queries, targets, proposals.query, proposals.concept)
             context = context_features(shortlist, logits, claimed)
             logits = self.context_trees.logits(context)
+            vetted = self._vetted(logits, queries, targets, proposals.query_name, proposals.concept_name)
+            logits = np.where(proposals.logit == CERTAIN, logits, vetted)
         return Ranking(proposals, *shares(proposals.query, logits, queries.size), context)
 
     def scores(self, catalog: Catalog, left: Array, right: Array) -> Array:
@@ -96,7 +104,14 @@ class Matcher:
         named = np.flatnonzero((sizes[left] > 0) & (sizes[right] > 0))
         for part in slices_of_weight(sizes[left[named]] + sizes[right[named]], _NAMES_AT_ONCE):
             a, b = left[named[part]], right[named[part]]
-            features = compare(self.word_model, catalog, catalog, np.append(a, b), np.append(b, a)).features
-            logits[named[part]] = self.name_trees.logits(features).reshape(2, -1).mean(0)
+            features, *names = compare(self.word_model, catalog, catalog, np.append(a, b), np.append(b, a))
+            both_ways = self._vetted(self.name_trees.logits(features), catalog, catalog, *names)
+            logits[named[part]] = both_ways.reshape(2, -1).mean(0)
             heartbeat()
         return expit(logits)
+
+    def _vetted(self, logits: Array, one: Catalog, other: Catalog, left: Array, right: Array) -> Array:
+        """Given the names that match best."""
+        rows, logits = np.flatnonzero((logits > _CONTRADICTED) & self.word_model.is_current), logits.copy()
+        logits[rows[contradictions(one.names, left[rows], other.names, right[rows])]] = _CONTRADICTED
+        return logits

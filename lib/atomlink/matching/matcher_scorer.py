@@ -32,12 +32,18 @@ class _MatcherScorer:
     matcher: Matcher
 
     def of_terms(self, terms: Sequence[Term]) -> Score:
-        catalog = Catalog.of_terms(terms)
-        return lambda left, right: rounded(self.matcher.scores(catalog, left, right))
+        """Synonyms of the matcher's own release count as known."""
+        catalog = self.matcher.word_model.read(Catalog.of_terms(terms))
+        keys = catalog.names.keys[catalog.label_rows]
+        return lambda left, right: rounded(
+            np.maximum(
+                self.matcher.scores(catalog, left, right), self.matcher.known.join(keys[left], keys[right])
+            )
+        )
 
     def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
         """An atom stands for its source concept, with all that one's names."""
-        units = ReleaseView(tables.atoms, tables.edges, cache).units
+        units = self.matcher.word_model.view(ReleaseView(tables.atoms, tables.edges, cache)).units
 
         def score(left: Array, right: Array) -> Array:
             ends = np.sort(units.concept_of[np.stack([left, right])], axis=0).astype(np.int64)

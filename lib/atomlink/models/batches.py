@@ -1,6 +1,6 @@
 """What a model reads: for a batch of atoms, each distinct sequence and each distinct word once."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,20 +31,37 @@ class Packed(NamedTuple):
     vectors: Any  # and their vectors, looked up only when the step runs
 
 
-# An atom's name, and for a model with context its `bag` and `group`.
-Features = dict[str, Sequences]
 Batch = dict[str, Packed]
 
 
-def pack(features: Features, atoms: Array) -> Batch:
-    return {part: _pack(sequences, atoms) for part, sequences in features.items()}
+class Features(Protocol):
+    """All atoms, as one kind of model reads them."""
+
+    def pack(self, atoms: Array) -> Any:
+        """Arrays as its network's `batch_spec` describes them."""
+
+    def vetted(self, scores: Array, left: Array, right: Array) -> Array:
+        """A network's scores, lowered where it cannot be right."""
+
+
+class SequenceFeatures(dict[str, Sequences]):
+    """An atom's `name`, and for a model with context its `bag` and `group`."""
+
+    def pack(self, atoms: Array) -> Batch:
+        return {part: pack_sequences(sequences, atoms) for part, sequences in self.items()}
+
+    def vetted(self, scores: Array, left: Array, right: Array) -> Array:
+        """Atoms without a word all get one encoding, but that is no evidence that they match."""
+        pairs = np.stack([left, right])
+        has_words = (self.get("bag", self["name"]).length[pairs] > 0) | (self["name"].length[pairs] > 0)
+        return scores * has_words.all(0)
 
 
 def with_vectors(batch: Batch, vectors: Array) -> Batch:
     return {part: packed._replace(vectors=vectors[packed.word_ids]) for part, packed in batch.items()}
 
 
-def _pack(sequences: Sequences, atoms: Array) -> Packed:
+def pack_sequences(sequences: Sequences, atoms: Array) -> Packed:
     length = sequences.length[atoms].astype(np.int64)
     # One key sorts by falling length and tells shared stretches apart. Empty ones come last.
     distinct, sequence_of_atom = np.unique(

@@ -1,15 +1,16 @@
 """What the training loop and the scorer ask of a model's network.
 
-The vectors of words, bytes or subwords are an input, not a weight: their table stays in host memory,
-where ranks can share it.
+A vector for each word or byte is an input, not a weight: that table stays in host memory, where ranks can
+share it.
 """
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-from atomlink.models.batches import Batch, Packed
+from atomlink.models.batches import Packed, with_vectors
 from atomlink.numeric.arrays import Array
 
 
@@ -21,7 +22,7 @@ class Encoder(keras.layers.Layer):
         super().__init__()
         self.parts, self.dimensions = parts, dimensions
 
-    def batch_spec(self) -> Batch:
+    def batch_spec(self) -> Any:
         packed = Packed(
             words=tf.TensorSpec([None, None], tf.int32),
             sequence_of_atom=tf.TensorSpec([None], tf.int32),
@@ -30,8 +31,11 @@ class Encoder(keras.layers.Layer):
         )
         return dict.fromkeys(self.parts, packed)
 
-    def encode(self, batch: Batch, training: bool) -> tf.Tensor:
-        """One float32 vector for each atom of the batch."""
+    def with_vectors(self, batch: Any, vectors: Array) -> Any:
+        return with_vectors(batch, vectors)
+
+    def encode(self, batch: Any, training: bool) -> Any:
+        """A float32 tensor, or a tuple of tensors, with a row for each atom of the batch."""
         raise NotImplementedError
 
     def compare(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
@@ -48,10 +52,13 @@ class Encoder(keras.layers.Layer):
         for name, weight in self._named_weights().items():
             weight.assign(weights[name])
 
+    def named_layers(self) -> list[keras.layers.Layer]:
+        return self._layers
+
     def _named_weights(self) -> dict[str, keras.Variable]:
         """Stored models depend on these names, so they come from our own layer names alone."""
         named: dict[str, keras.Variable] = {}
-        for layer in self._layers:
+        for layer in self.named_layers():
             for weight in layer.weights:
                 name = f"{layer.name}.{weight.name}"
                 named[f"{name}_backward" if name in named else name] = weight

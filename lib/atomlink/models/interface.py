@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 class Model:
     settings: ModelSettings
 
-    reads: ClassVar[Literal["words", "bytes", "concepts"]] = "words"  # see datasets/model_inputs.py
+    # See datasets/model_inputs.py.
+    reads: ClassVar[Literal["subwords", "words", "bytes", "encodings", "concepts"]] = "words"
+    training_ratio: ClassVar[int] = 0  # negatives to a positive, unless `train.ratio` says; 0 for all
     shaped_by: ClassVar[tuple[str, ...]] = ()  # the `model.*` settings that it obeys
     reranks: ClassVar[bool] = False  # whether it learns from concepts, and can insert, align and cluster
 
@@ -28,7 +30,7 @@ class Model:
     def essentials(self) -> ModelSettings:
         """Without the settings that it ignores, so that they cannot make it look out of date."""
         used = self.settings.model_dump(include={"name", *self.shaped_by})
-        return ModelSettings.model_validate({"context": [], "word_sum": False} | used)
+        return ModelSettings.model_validate({"context": [], "word_sum": False, "subwords": False} | used)
 
     def options_to_match(self, other: "Model") -> list[str]:
         """The `--set` options that would make this model the same as `other`."""

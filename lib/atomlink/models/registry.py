@@ -1,5 +1,6 @@
 """Every model, by its name. Their layers load only when a network is built."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 
 from atomlink.config import ModelSettings
@@ -9,6 +10,7 @@ from atomlink.models.interface import Model
 if TYPE_CHECKING:
     from atomlink.models.encoder import Encoder
 
+ENCODER = "cnn-lstm"  # the default model, whose encoder the matcher uses
 MATCHER = "matcher"  # what the tasks train when they are given no model
 
 
@@ -33,6 +35,23 @@ class CnnLstm(Model):
         return SiameseCNNLSTM(self.parts, dimensions, padded, self.settings.word_sum)
 
 
+class SubwordCnnLstm(Model):
+    reads, training_ratio = "subwords", 2
+    shaped_by = ("context", "word_sum", "subwords", "subword_rows", "dimensions", "order")
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.subword.network import SubwordNetwork
+        from atomlink.models.subword.words import Shape
+
+        settings = self.settings
+        return SubwordNetwork(Shape.of(settings), bool(settings.context), settings.order, padded)
+
+
+def _cnn_lstm(settings: ModelSettings) -> Model:
+    """Without the word sum it is Yip's, which has no subwords either."""
+    return SubwordCnnLstm(settings) if settings.subwords and settings.word_sum else CnnLstm(settings)
+
+
 class BiGru(Model):
     reads = "bytes"
     shaped_by: ClassVar[tuple[str, ...]] = ("positions", "inter_attention", "penalized_tanh", "max_bytes")
@@ -55,13 +74,14 @@ class RTransformer(BiGru):
 class Reranker(Model):
     reads, reranks = "concepts", True
 
-    def network(self, dimensions: int, padded: bool) -> "Encoder":
-        from atomlink.models.subword_sum import SubwordEncoder
 
-        return SubwordEncoder(dimensions)
-
-
-MODELS = {"lstm": Lstm, "cnn-lstm": CnnLstm, "bigru": BiGru, "r-transformer": RTransformer, MATCHER: Reranker}
+MODELS: dict[str, Callable[[ModelSettings], Model]] = {
+    "lstm": Lstm,
+    ENCODER: _cnn_lstm,
+    "bigru": BiGru,
+    "r-transformer": RTransformer,
+    MATCHER: Reranker,
+}
 
 
 def model_of(settings: ModelSettings) -> Model:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 
@@ -72,8 +73,32 @@ class Ragged(NamedTuple):
         starts = self.offsets[rows]
         return Ragged.gather(self.values, starts, self.offsets[rows + 1] - starts)
 
+    def take_or_none(self, rows: Array) -> "Ragged":
+        """A negative row is an empty one."""
+        starts = self.offsets[rows]
+        return Ragged.gather(self.values, starts, (self.offsets[rows + 1] - starts) * (rows >= 0))
+
+    def joined_rows(self, rows: "Ragged") -> "Ragged":
+        """For each of `rows`, the rows that it lists, end to end."""
+        taken = self.take(rows.values)
+        return Ragged(taken.values, taken.offsets[rows.offsets])
+
+    def padded(self, width: int, fill: int) -> Array:
+        matrix, head = np.full((len(self.lengths), width), fill, self.values.dtype), self.head(width)
+        matrix[head.owners, ranks_within(head.lengths)] = head.values
+        return matrix
+
+    def sums(self, vectors: Array) -> Array:
+        """For each row, the sum of the vectors that it lists."""
+        ones = np.ones(len(self.values), np.float32)
+        return sparse.csr_array((ones, *self), (len(self.lengths), len(vectors))) @ vectors
+
     def to_arrow(self) -> pa.ListArray:
         return pa.ListArray.from_arrays(self.offsets.astype(np.int32), self.values)
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None], 1e-9)
 
 
 def list_lengths(column: pa.Array | pa.ChunkedArray) -> Array:

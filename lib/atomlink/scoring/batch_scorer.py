@@ -1,16 +1,20 @@
 """Scores for pairs of atoms, with each distinct atom encoded once where the model allows."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.evaluation.metrics import rounded
-from atomlink.models.batches import Features, pack, with_vectors
+from atomlink.models.batches import Features
 from atomlink.models.encoder import Encoder
 from atomlink.numeric.arrays import Array
 
 _ATOMS_AT_ONCE = 2048
-_PAIRS_AT_ONCE = 16_384
+_ATOMS_HELD = 50_000  # The widest encodings take 9 kB each.
+_PAIRS_AT_ONCE = 2048
 _PAIRWISE_AT_ONCE = 256
 
 
@@ -22,31 +26,42 @@ class BatchScorer:
             input_signature=[encoder.batch_spec()],
             autograph=False,
         )
+        self._compare = tf.function(
+            lambda encodings, pairs: encoder.compare(*(_take(encodings, pairs[side]) for side in (0, 1))),
+            autograph=False,
+            reduce_retracing=True,
+        )
 
     def scores(self, left: Array, right: Array, vectors: Array) -> Array:
         if not len(left):
             return np.zeros(0)
-        pairs = np.stack([left, right])
-        if self._encoder.is_pairwise:
-            sides = (
-                np.split(self._encodings(chunk.ravel(), vectors), 2)
-                for chunk in _chunks(pairs, _PAIRWISE_AT_ONCE)
-            )
-        else:
-            atoms, places = np.unique(pairs, return_inverse=True)
-            encodings = np.concatenate(
-                [self._encodings(chunk, vectors) for chunk in _chunks(atoms, _ATOMS_AT_ONCE)]
-            )
-            sides = (list(encodings[chunk]) for chunk in _chunks(places.reshape(2, -1), _PAIRS_AT_ONCE))
-        scores = np.concatenate([self._encoder.compare(*map(tf.constant, pair)) for pair in sides])
-        # Atoms without a word all get one encoding, but that is no evidence that they match.
-        has_words = self._features.get("bag", self._features["name"]).length[pairs] > 0
-        has_words |= self._features["name"].length[pairs] > 0
-        return rounded(scores * has_words.all(0))
+        scores = np.concatenate(list(self._scores(np.stack([left, right]), vectors)))
+        return rounded(self._features.vetted(scores, left, right))
 
-    def _encodings(self, atoms: Array, vectors: Array) -> Array:
+    def _scores(self, pairs: Array, vectors: Array) -> Iterator[Array]:
+        if self._encoder.is_pairwise:
+            for chunk in _chunks(pairs, _PAIRWISE_AT_ONCE):
+                yield self._compare(
+                    self._encodings(chunk.ravel(), vectors), np.arange(chunk.size).reshape(2, -1)
+                )
+            return
+        atoms, places = np.unique(pairs, return_inverse=True)
+        if len(atoms) > _ATOMS_HELD:
+            for chunk in _chunks(pairs, _ATOMS_HELD // 2):
+                yield from self._scores(chunk, vectors)
+            return
+        parts = [self._encodings(chunk, vectors) for chunk in _chunks(atoms, _ATOMS_AT_ONCE)]
+        encodings = tf.nest.map_structure(lambda *columns: tf.concat(columns, 0), *parts)
+        for chunk in _chunks(places.reshape(2, -1), _PAIRS_AT_ONCE):
+            yield self._compare(encodings, chunk)
+
+    def _encodings(self, atoms: Array, vectors: Array) -> Any:
         heartbeat()
-        return self._encode(with_vectors(pack(self._features, atoms), vectors)).numpy()
+        return self._encode(self._encoder.with_vectors(self._features.pack(atoms), vectors))
+
+
+def _take(encodings: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda column: tf.gather(column, rows), encodings)
 
 
 def _chunks(items: Array, size: int) -> list[Array]:

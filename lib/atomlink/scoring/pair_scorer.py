@@ -31,7 +31,8 @@ class NetworkScorer:
         return self._scoring(*inputs_of(self.model.card.kind).of_terms(terms, self.model.card))
 
     def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
-        return self._scoring(inputs_of(self.model.card.kind).of_atoms(tables.features, cache), tables.words())
+        card = self.model.card
+        return self._scoring(inputs_of(card.kind).of_atoms(tables, card, cache), tables.words())
 
     def _scoring(self, features: Features, words: list[str]) -> Score:
         from atomlink.models.encoder import build_encoder

@@ -1,21 +1,46 @@
 """Many names as arrays of stems."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.numeric.compiled import kernel
 from atomlink.numeric.hashing import mix, text_hashes
-from atomlink.text.stems import stems
+from atomlink.text.stems import DIRECTIONS, SIGNS, stems
 from atomlink.text.tokens import default_tokens
 
 _NAMES_AT_ONCE = 100_000
+_NUMBER, _SIGN, _DIRECTION = 1, 2, 3
+
+
+class Stemming(NamedTuple):
+    """A model must be given names by the rules that it learned under."""
+
+    name: str
+    stems: Callable[[str], list[str]]
+    keys: Callable[[Ragged, pa.Array], Array]
+
+
+def keys_of(words: Ragged, vocabulary: pa.Array) -> Array:
+    """Equal for names with the same stems in any order, as long as marks and directions keep their places.
+
+    A sign belongs to the word before it, as does any number but the first. A direction belongs to the
+    word after it. A name without words has the key 0.
+    """
+    roles = [
+        _NUMBER if word[0].isdigit() else _SIGN if word in SIGNS else _DIRECTION * (word in DIRECTIONS)
+        for word in vocabulary.to_pylist()
+    ]
+    return _keys(*words, word_hashes(vocabulary), np.array(roles, np.int8))
+
+
+STEMMING = Stemming("stems-2", stems, keys_of)
 
 
 @dataclass(frozen=True)
@@ -23,22 +48,21 @@ class Names:
     texts: pa.Array
     words: Ragged  # places in `vocabulary`
     vocabulary: pa.Array
-    # Equal for names with the same stems in any order, numbers aside. 0 for a name without words.
     keys: Array
 
     @classmethod
-    def of(cls, given: pa.Array | Sequence[str]) -> "Names":
+    def of(cls, given: pa.Array | Sequence[str], stemming: Stemming = STEMMING) -> "Names":
         texts = pa.array(given, pa.string())
         id_of: dict[str, int] = defaultdict(count().__next__)
         chunks = (
             texts[at : at + _NAMES_AT_ONCE].to_pylist() for at in range(0, len(texts) or 1, _NAMES_AT_ONCE)
         )
         words = Ragged.concatenate(
-            Ragged.from_lists([[id_of[stem] for stem in stems(text)] for text in chunk]) for chunk in chunks
+            Ragged.from_lists([[id_of[stem] for stem in stemming.stems(text)] for text in chunk])
+            for chunk in chunks
         )
         vocabulary = pa.array(list(id_of), pa.string())
-        is_number = np.array([word[0].isdigit() for word in id_of], bool)
-        return cls(texts, words, vocabulary, _keys(*words, word_hashes(vocabulary), is_number))
+        return cls(texts, words, vocabulary, stemming.keys(words, vocabulary))
 
     @classmethod
     def joined(cls, parts: Sequence["Names"]) -> "Names":
@@ -65,15 +89,29 @@ class Names:
             self.keys[rows],
         )
 
+    def distinct_by(self, group_of: Array, preferred: Array, groups: int) -> Ragged:
+        """Each group's names with distinct keys, the preferred ones first. A negative group is none."""
+        rows = np.flatnonzero((group_of >= 0) & (self.keys != 0))
+        rows = rows[np.argsort(~preferred[rows], kind="stable")]
+        _, first = np.unique(self.keys[rows] + group_of[rows].astype(np.uint64), return_index=True)
+        rows = rows[np.sort(first)]
+        return Ragged.grouping(group_of[rows], rows, groups)
+
+    def stems(self) -> pa.ListArray:
+        return pa.ListArray.from_arrays(self.words.offsets, self.vocabulary.take(self.words.values))
+
     def token_set_keys(self) -> Array:
         """Stricter than `keys`, for baselines: equal for names with the same tokens, unstemmed."""
         tokens = (default_tokens(text.as_py()) for text in self.texts)
         return np.fromiter((hash(frozenset(own)) if own else 0 for own in tokens), np.int64, len(self))
 
-    def words_in(self, vocabulary: pa.Array) -> Ragged:
-        """As places in another vocabulary, with -1 for a word that it lacks."""
-        places = np.asarray(pc.index_in(self.vocabulary, vocabulary).fill_null(-1))
-        return Ragged(places[self.words.values], self.words.offsets)
+
+class NameEncoder(Protocol):
+    def word_vectors(self, vocabulary: pa.Array) -> Array:
+        """Each as long as the word's weight in a name."""
+
+    def name_vectors(self, names: Names) -> Array:
+        """At unit length."""
 
 
 def word_hashes(vocabulary: pa.Array) -> Array:
@@ -91,14 +129,16 @@ def rarity(uses: Array, names: int) -> Array:
 
 
 @kernel
-def _keys(words: Array, offsets: Array, hashes: Array, is_number: Array) -> Array:
+def _keys(words: Array, offsets: Array, hashes: Array, roles: Array) -> Array:
     keys = np.zeros(len(offsets) - 1, np.uint64)
     for name in range(len(keys)):
-        numbers = np.uint64(0)
-        for word in words[offsets[name] : offsets[name + 1]]:
-            if is_number[word]:
-                numbers = mix(numbers ^ hashes[word])
+        own, has_number = words[offsets[name] : offsets[name + 1]], False
+        for at, word in enumerate(own):
+            if roles[word] == _DIRECTION:
+                keys[name] += mix(mix(hashes[word]) ^ hashes[own[(at + 1) % len(own)]])
+            elif roles[word] == _SIGN or (roles[word] == _NUMBER and has_number):
+                keys[name] += mix(mix(hashes[word]) ^ hashes[own[at - 1]])
             else:
                 keys[name] += hashes[word]
-        keys[name] += numbers
+            has_number |= roles[word] == _NUMBER
     return keys

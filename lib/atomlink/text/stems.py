@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 
 from atomlink.text.tokens import default_tokens
 
@@ -21,7 +22,12 @@ def _words(text: str) -> list[str]:
     return text.split()
 
 
-_FILLERS = frozenset(_words("an and at by due for in nos of on the to type"))
+# These say which part of a name is the cause, the place or the goal.
+DIRECTIONS = frozenset(_words("after before due during following from in into to without"))
+SIGNS = frozenset("+-")
+_FILLERS = frozenset(_words("an and at by for nos of on the type"))
+_COUNTED = frozenset(_words("class complex factor grade group lobule nerve stage type"))
+_SIGN_OF = {"positive": "+", "negative": "-"}
 _GREEK = dict(zip("αβγδεκλ", _words("alpha beta gamma delta epsilon kappa lambda"), strict=True))
 _NUMERALS = {
     word: str(number)
@@ -49,6 +55,18 @@ _PREFIXED = re.compile(
     r"\b(pre|post|sub|supra|infra|extra|intra|inter|para|peri|retro|hemi|semi|pseudo|hyper|hypo)[-_](?=[a-z]{4})",
     re.IGNORECASE,
 )
+_MARKERS = re.compile(r"(?<![^\s(,])(?:[A-Z][A-Za-z]{0,2}\d*[+-]/?){2,}(?![^\s),])")
+_SPELT_OUT = [
+    (re.compile(pattern, re.IGNORECASE), words)
+    for pattern, words in (
+        (r"(?<![^\s(/=<>-])\.(?=\d)", "0."),
+        (r"(?<![^\s(=])[-\u2212](?=\d)", "minus "),
+        (r"\b(?:due to|secondary to|caused by)\b", "due"),
+        (r"\bß\b", "beta"),
+        ("↑", " increased "),
+        ("↓", " decreased "),
+    )
+]
 _ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
 
 
@@ -60,8 +78,22 @@ def words_only_in(name: str, other: str) -> list[str]:
 
 
 def stems(name: str) -> list[str]:
-    tokens = default_tokens(_PREFIXED.sub(r"\1", name))
-    return [stem for token in tokens if token not in _FILLERS for stem in _stems_of(token)] or tokens
+    if "+" in name or "-" in name:
+        name = _MARKERS.sub(lambda markers: re.sub(r"([+-])/?", r"\1, ", markers[0]), name)
+    for pattern, words in _SPELT_OUT:
+        name = pattern.sub(words, name)
+    tokens, found = joined_tokens(name), []
+    for before, token in pairwise(["", *tokens]):
+        if (token == "x" and before not in _COUNTED) or (len(tokens) == 1 and token in _NUMERALS):
+            found.append(token)
+        elif token not in _FILLERS:
+            found += _evened_out(token)
+    return found or tokens
+
+
+def joined_tokens(name: str) -> list[str]:
+    """With no break after a prefix: `post-traumatic` is one word."""
+    return default_tokens(_PREFIXED.sub(r"\1", name))
 
 
 def kind_of(stem: str) -> Kind:
@@ -71,11 +103,21 @@ def kind_of(stem: str) -> Kind:
 
 
 @lru_cache(1 << 18)
-def _stems_of(token: str) -> tuple[str, ...]:
+def _evened_out(token: str) -> tuple[str, ...]:
+    if len(token) == 4 and token.isalpha() and token.endswith("s"):
+        return (token,)  # As often an abbreviation as a plural.
+    return tuple(
+        _SIGN_OF.get(stem, stem.replace("k", "c") if len(stem) > 7 else stem) for stem in stems_of(token)
+    )
+
+
+@lru_cache(1 << 18)
+def stems_of(token: str) -> tuple[str, ...]:
+    """Matchers of format version 1 read these too."""
     if subtype := token != "via" and _ROMAN_SUBTYPE.fullmatch(token):
         return _NUMERALS[subtype[1]], subtype[2]
     if token.startswith("non") and len(token) > 7:
-        return "non", *_stems_of(token[3:])
+        return "non", *stems_of(token[3:])
     if token.isalpha():
         return (_NUMERALS.get(token) or _GREEK.get(token) or _stem(token),)
     return tuple(_PIECE.findall(re.sub(r"^(\d+)(st|nd|rd|th)$", r"\1", token)))

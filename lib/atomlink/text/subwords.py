@@ -1,128 +1,85 @@
-"""The subword encoder's table, and its use without TensorFlow.
+"""Words by their subwords: the whole word, its runs of three and four letters, and its consonants.
 
-A word's subwords are itself and its runs of four letters. Each starts as a fixed random vector, as
-long as the subword is rare, so that an untrained table already gives a TF-IDF cosine. A subword that
-training never met keeps that vector, and need not be stored.
+All of it comes from hashes, so an unknown word costs what a known one does.
 """
 
-import hashlib
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from atomlink.numeric.arrays import Array, Ragged, look_up
+from atomlink.numeric.arrays import Array, Ragged, unit
 from atomlink.numeric.compiled import kernel
 from atomlink.numeric.hashing import mix
-from atomlink.text.names import Names, letters_of, rarity
+from atomlink.text.names import letters_of, word_hashes
+from atomlink.text.stems import Kind, kind_of
 
-_RUN = 4
-_LONGEST_WORD = 40
-_LENGTH = 1.0
-_WHOLE_WORD_WEIGHT = 1.5
+INITIALS, TRAITS = 32, len(Kind) + 2
+_LONGEST_WORD, _LONGEST_ABBREVIATION = 40, 5
+_PLACES = 8  # that each subword adds to
+# The shares of a spelling's squared length. The runs of letters have the rest.
+_WHOLE_SHARE, _CONSONANT_SHARE = 0.2, 0.15
+_IS_VOWEL = np.isin(np.arange(256), list(b"aeiouyh"))
 
 
-@dataclass(frozen=True)
-class SubwordTable:
-    keys: Array  # ascending hashes, odd for whole words
-    vectors: Array
+class Subwords(NamedTuple):
+    """For each of some words."""
+
+    hashes: Array
+    spelling: Array  # a random projection of its subwords, at unit length
+    learned: Ragged  # the hashes of the subwords that have trained vectors, the whole word's first
+    initials: Array  # its first letter, or all its letters if it may be an abbreviation
+    traits: Array  # its kind, whether it is short, and its length
 
     @classmethod
-    def empty(cls, dimensions: int) -> "SubwordTable":
-        return cls(np.zeros(0, np.uint64), np.zeros((0, dimensions), np.float32))
-
-    @property
-    def dimensions(self) -> int:
-        return int(self.vectors.shape[1])
-
-    @property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(self.keys.tobytes() + self.vectors.tobytes()).hexdigest()
-
-    def extended(self, names: Names) -> tuple["SubwordTable", Ragged]:
-        """A table with a row for every subword of the names, and each name's rows in it."""
-        subwords = _subwords(names.vocabulary)
-        keys = np.union1d(self.keys, subwords.values)
-        by_word = Ragged(keys.searchsorted(subwords.values).astype(np.int32), subwords.offsets)
-        by_use = by_word.take(names.words.values)
-        vectors = _random_vectors(keys, self.dimensions)
-        vectors *= rarity(np.bincount(by_use.values, minlength=len(keys)), len(names))[:, None]
-        vectors[keys.searchsorted(self.keys)] = self.vectors
-        return SubwordTable(keys, vectors), Ragged(by_use.values, by_use.offsets[names.words.offsets])
-
-    def word_vectors(self, vocabulary: pa.Array) -> Array:
-        subwords = _subwords(vocabulary)
-        return _word_vectors(*subwords, look_up(self.keys, subwords.values), self.vectors)
-
-    def name_vectors(self, names: Names) -> Array:
-        return unit(sums(*names.words, self.word_vectors(names.vocabulary)))
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None], 1e-9)
+    def of(cls, vocabulary: pa.Array, width: int) -> "Subwords":
+        letters, hashes = letters_of(vocabulary), word_hashes(vocabulary)
+        kinds = np.array([kind_of(word) for word in vocabulary.to_pylist()], int)
+        spelling, initials, *learned = _spell(*letters, hashes, kinds == Kind.NUMBER, width)
+        lengths = letters.lengths
+        traits = np.column_stack(
+            [np.eye(len(Kind))[kinds], lengths <= _LONGEST_ABBREVIATION, np.log1p(lengths) - 2]
+        )
+        return cls(hashes, unit(spelling), Ragged(*learned), initials, traits.astype(np.float32))
 
 
 @kernel
-def sums(rows: Array, offsets: Array, vectors: Array) -> Array:
-    result = np.zeros((len(offsets) - 1, vectors.shape[1]), np.float32)
-    for group in range(len(result)):
-        for row in rows[offsets[group] : offsets[group + 1]]:
-            for column in range(vectors.shape[1]):
-                result[group, column] += vectors[row, column]
-    return result
-
-
-def _subwords(vocabulary: pa.Array) -> Ragged:
-    return Ragged(*_hash_subwords(*letters_of(vocabulary)))
-
-
-@kernel
-def _hash_subwords(letters: Array, offsets: Array) -> tuple[Array, Array]:
-    hashes = np.empty(len(letters) + len(offsets), np.uint64)
-    ends = np.zeros(len(offsets), np.int64)
+def _spell(
+    letters: Array, offsets: Array, hashes: Array, is_number: Array, width: int
+) -> tuple[Array, Array, Array, Array]:
+    spelling = np.zeros((len(hashes), width), np.float32)
+    initials = np.zeros((len(hashes), INITIALS), np.float32)
+    learned, ends = np.empty(len(letters) + len(hashes), np.uint64), np.zeros(len(offsets), np.int64)
     found = 0
-    for word in range(len(offsets) - 1):
-        start, length = offsets[word], offsets[word + 1] - offsets[word]
-        whole, run = np.uint64(0), np.uint64(1)  # 1 marks a word's two ends
-        for at in range(length + 1):
-            letter = np.uint64(letters[start + at] if at < length else 1)
-            whole = mix(whole ^ letter)
-            run = (run << np.uint64(8) | letter) & np.uint64((1 << 8 * _RUN) - 1)
-            if length > 2 and _RUN - 2 <= at <= _LONGEST_WORD:
-                hashes[found] = mix(run) & ~np.uint64(1)
-                found += 1
-        hashes[found] = whole | np.uint64(1)
+    for word in range(len(hashes)):
+        own = letters[offsets[word] : offsets[word + 1]][:_LONGEST_WORD]
+        learned[found] = hashes[word]
         found += 1
+        _project(hashes[word], np.sqrt(_WHOLE_SHARE), spelling[word])
+        for letter in own if len(own) <= _LONGEST_ABBREVIATION else own[:1]:
+            initials[word, (letter + 27 * is_number[word]) % INITIALS] += 1
+        if len(own) > 2 and not is_number[word]:  # Numbers that share digits have nothing in common.
+            size = np.sqrt((1 - _WHOLE_SHARE - _CONSONANT_SHARE) / (2 * len(own) - 1))
+            run, consonants = np.uint64(1), np.uint64(own[0])  # 1 marks a word's two ends
+            for at in range(len(own) + 1):
+                letter = np.uint64(own[at] if at < len(own) else 1)
+                if at and not _IS_VOWEL[letter] and letter != own[at - 1]:
+                    consonants = mix(consonants) ^ letter
+                run = (run << np.uint64(8) | letter) & np.uint64(0xFFFFFFFF)
+                if at >= 1:
+                    _project(mix(run << np.uint64(40)), size, spelling[word])
+                if at >= 2:
+                    learned[found] = mix(run)
+                    _project(learned[found], size, spelling[word])
+                    found += 1
+            _project(mix(consonants), np.sqrt(_CONSONANT_SHARE), spelling[word])
         ends[word + 1] = found
-    return hashes[:found], ends
+    return spelling, initials, learned[:found], ends
 
 
 @kernel
-def _add_random(key: np.uint64, vector: Array) -> None:
-    size = np.float32(_LENGTH / np.sqrt(len(vector)) * (_WHOLE_WORD_WEIGHT if key & np.uint64(1) else 1.0))
-    bits = key
-    for column in range(len(vector)):
-        if column % 64 == 0:
-            bits = mix(key + np.uint64(column + 1))
-        vector[column] += size * (np.float32(2 * ((bits >> np.uint64(column % 64)) & np.uint64(1))) - 1)
-
-
-@kernel
-def _random_vectors(keys: Array, dimensions: int) -> Array:
-    vectors = np.zeros((len(keys), dimensions), np.float32)
-    for row in range(len(keys)):
-        _add_random(keys[row], vectors[row])
-    return vectors
-
-
-@kernel
-def _word_vectors(keys: Array, offsets: Array, rows: Array, vectors: Array) -> Array:
-    result = np.zeros((len(offsets) - 1, vectors.shape[1]), np.float32)
-    for word in range(len(result)):
-        for at in range(offsets[word], offsets[word + 1]):
-            if rows[at] < 0:
-                _add_random(keys[at], result[word])
-            else:
-                for column in range(vectors.shape[1]):
-                    result[word, column] += vectors[rows[at], column]
-    return result
+def _project(subword: np.uint64, size: float, vector: Array) -> None:
+    for _ in range(_PLACES):
+        subword = mix(subword + np.uint64(1))
+        place = (subword >> np.uint64(32)) * np.uint64(len(vector)) >> np.uint64(32)
+        vector[place] += size if subword & np.uint64(1) else -size

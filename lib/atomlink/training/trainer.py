@@ -19,10 +19,13 @@ from atomlink.errors import AtomlinkError, InputError
 from atomlink.evaluation.metrics import Tally
 from atomlink.model_store import ModelCard, StoredModel, load_model, save_model
 from atomlink.models.encoder import build_encoder
+from atomlink.models.subword.network import SubwordNetwork
 from atomlink.scoring.batch_scorer import BatchScorer
 from atomlink.storage import Location
 from atomlink.training.checkpoints import Checkpoints
+from atomlink.training.contrastive_step import ContrastiveStep
 from atomlink.training.monitor import Monitor
+from atomlink.training.pair_step import PairStep
 from atomlink.training.train_step import StepResult, TrainStep
 from atomlink.training.training_data import TrainingData
 
@@ -47,8 +50,12 @@ class Trainer:
         self.features, self._words, vectors = data.features, data.words, data.vectors
         keras.utils.set_random_seed(card.seed)
         encoder = build_encoder(card.kind.network, vectors.shape[1], settings.precision)
-        encoder.load(ranks.from_first(data.weights or encoder.export()))
-        self.train_step = TrainStep(encoder, vectors, settings, ranks)
+        encoder.load(ranks.from_first({**encoder.export(), **(data.weights or {})}))
+        self.train_step: TrainStep = (
+            ContrastiveStep(encoder, data, settings, ranks)
+            if isinstance(encoder, SubwordNetwork)
+            else PairStep(encoder, data, settings, ranks)
+        )
         self._scorer = BatchScorer(encoder, self.features)
         self._checkpoints = Checkpoints(out, card.fingerprint)
         self._position = self._checkpoints.restore(self.train_step.restore)
@@ -110,7 +117,11 @@ class Trainer:
         settings, position, epoch_pairs = self._settings, self._position, len(self.training)
         windows = self.training.shuffled(self._card.seed, position.epoch, position.pairs_into_epoch)
         started = time.monotonic()
-        for batch in feed(windows, self.features, settings.batch_size, self._ranks.rank, self._ranks.size):
+        if not position.pairs_into_epoch:
+            self.train_step.start_epoch(position.epoch)
+        for batch in feed(
+            windows, self.train_step.pack, settings.batch_size, self._ranks.rank, self._ranks.size
+        ):
             done = (
                 position.epoch + (position.pairs_into_epoch + batch.pairs / 2) / epoch_pairs
             ) / settings.epochs

@@ -2,7 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from atomlink.evaluation.baselines import LabelledPairs
 from atomlink.models.batches import Features
@@ -17,6 +21,21 @@ class PairSource(Protocol):
     def share(self, rank: int, ranks: int) -> Iterator[LabelledPairs]: ...
 
 
+class Concepts(NamedTuple):
+    """What tells a synonym from a negative among atoms that no pair joins."""
+
+    of_atom: Array
+    minable: Array  # the atoms that may be searched for negatives, ascending
+
+    @classmethod
+    def of_pairs(cls, rows: Array, keys: Array) -> "Concepts":
+        """Names that synonyms or equal keys join are one concept. Others are not known to differ, so none is mined."""
+        key_of = np.unique(keys, return_inverse=True)[1]
+        left, right = key_of[rows[rows[:, 2] == 1, :2].T]
+        links = sparse.coo_array((np.ones(len(left), bool), (left, right)), (len(keys), len(keys)))
+        return cls(connected_components(links, directed=False)[1][key_of], np.zeros(0, int))
+
+
 @dataclass(frozen=True)
 class TrainingData:
     training: PairSource
@@ -24,4 +43,5 @@ class TrainingData:
     features: Features
     vectors: Array
     words: Callable[[], list[str]] = list  # of the vectors; read only when a model is saved
-    weights: Mapping[str, Array] | None = None  # to start from
+    weights: Mapping[str, Array] | None = None  # to start from; some or all
+    concepts: Concepts | None = None  # for the contrastive loss

@@ -10,18 +10,21 @@ from atomlink.datasets.model_inputs import inputs_of
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pair_stream import PairList, Split
 from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.datasets.staged_names import atom_column, atom_names
 from atomlink.distributed.ranks import Ranks
 from atomlink.errors import InputError
-from atomlink.folds import Folds, may_have_seen, validation_rows
+from atomlink.folds import Folds, assigned_folds, fold_assignments, may_have_seen, validation_rows
 from atomlink.formats.tabular.pair_files import PairFile
 from atomlink.lake.lineage import derived_table
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import VECTORS
 from atomlink.model_store import ModelCard, load_model, read_card
 from atomlink.models.registry import model_of
+from atomlink.models.subword.features import SubwordFeatures
+from atomlink.models.subword.words import RARITIES, rarities_of
 from atomlink.storage import Location
 from atomlink.text.tokens import TOKENIZERS
-from atomlink.training.training_data import TrainingData
+from atomlink.training.training_data import Concepts, TrainingData
 
 if TYPE_CHECKING:
     from atomlink.training.trainer import Trainer
@@ -53,6 +56,7 @@ class LakeJob(TrainingJob):
     tables: PinnedTables
     vectors: Snapshot | None
     start: Location | None
+    fold_assignments: Snapshot | None
 
     @classmethod
     def plan(
@@ -73,11 +77,13 @@ class LakeJob(TrainingJob):
             }
             if earlier:
                 known["vectors_origin"] = earlier.vectors_origin
-            else:
+            elif VECTORS in inputs_of(model).tables:
                 snapshots.append(vectors := derived_table(release, VECTORS, tables.features))
                 known["vectors_origin"] = vectors.manifest.counts["origin"]
         card = ModelCard.plan(
-            settings.changed("train", ratio=settings.train.ratio or tables.ratio),
+            settings
+            if model.training_ratio
+            else settings.changed("train", ratio=settings.train.ratio or tables.ratio),
             {snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
             earlier,
             tokenizer=tables.tokenizer,
@@ -87,21 +93,36 @@ class LakeJob(TrainingJob):
         )
         if earlier and may_have_seen(earlier, card.train.fold, release, tables.atoms, tables.pairs):
             card = card.model_copy(update={"start_saw_test_fold": True})
-        return cls(card, out, tables, vectors, start)
+        return cls(card, out, tables, vectors, start, fold_assignments(release, tables.pairs))
 
     def data(self, workers: WorkerSettings) -> TrainingData:
         folds, cache = Folds.of(self.card.train), NodeCache.of(workers)
-        training = self._split("training", folds.train)
-        validation = self._split("validation", folds.validation) if folds.validation else None
+        ratio = self.card.train.ratio or self.tables.ratio
+        fewer = self.card.train.ratio or min(ratio, self.card.kind.training_ratio)
+        training = self._split("training", folds.train, fewer)
+        validation = self._split("validation", folds.validation, ratio) if folds.validation else None
         inputs, earlier = inputs_of(self.card.kind), load_model(self.start) if self.start else None
         vectors = (
             cache.vectors(self.vectors) if self.vectors else inputs.vectors(earlier, self.tables.words())
         )
-        features, weights = inputs.of_atoms(self.tables.features, cache), earlier.weights if earlier else None
-        return TrainingData(training, validation, features, vectors, self.tables.words, weights)
+        features = inputs.of_atoms(self.tables, self.card, cache)
+        weights = earlier.weights if earlier else None
+        if not isinstance(features, SubwordFeatures):
+            return TrainingData(training, validation, features, vectors, self.tables.words, weights)
+        weights = weights or {RARITIES: rarities_of(atom_names(self.tables.atoms, cache), features.shape)}
+        return TrainingData(training, validation, features, vectors, list, weights, self._concepts(folds))
 
-    def _split(self, role: str, folds: tuple[int, ...]) -> Split:
-        split = Split(self.tables.pairs, folds, self.card.train.ratio)
+    def _concepts(self, folds: Folds) -> Concepts:
+        """Under folds by pair, any negative that is mined could be one of the test's."""
+        cuis = atom_column(self.tables.atoms, "cui").dictionary_encode()
+        of_atom = np.asarray(cuis.indices)
+        if self.fold_assignments is None:
+            return Concepts(of_atom, np.zeros(0, int))
+        fold = assigned_folds(self.fold_assignments, cuis.dictionary)
+        return Concepts(of_atom, np.flatnonzero(np.isin(fold, folds.train)[of_atom]))
+
+    def _split(self, role: str, folds: tuple[int, ...], ratio: int) -> Split:
+        split = Split(self.tables.pairs, folds, ratio)
         if not (split.positives and split.negatives):
             raise InputError(
                 f"The {role} folds of {self.tables.pairs.location} have no "
@@ -161,7 +182,11 @@ class FileJob(TrainingJob):
         validates = validation_rows(rows[:, 2]) & self.card.train.validation
         validation = PairList(rows[validates]) if validates.any() else None
         weights = earlier.weights if earlier else None
-        return TrainingData(PairList(rows[~validates]), validation, features, vectors, lambda: words, weights)
+        training, concepts = PairList(rows[~validates]), None
+        if isinstance(features, SubwordFeatures):
+            weights = weights or {RARITIES: rarities_of(features.names, features.shape)}
+            concepts = Concepts.of_pairs(training.rows, features.names.keys)
+        return TrainingData(training, validation, features, vectors, lambda: words, weights, concepts)
 
 
 def for_few_pairs(settings: Settings, pairs: int) -> Settings:

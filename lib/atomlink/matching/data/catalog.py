@@ -1,14 +1,16 @@
 """Names grouped into concepts, with a hierarchy: what is matched, and what it is matched against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from atomlink.console import say
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.numeric.arrays import Array, Ragged
+from atomlink.text.habits import Source, without_habits
 from atomlink.text.names import Names
 
 NONE = -1
@@ -52,6 +54,16 @@ class Catalog:
         """Just the concepts of a mask, under their old numbers."""
         return self.regrouped(np.where(concepts, np.arange(self.size), NONE), self.size)
 
+    def without_habits(self, other: "Catalog", stage: str) -> "Catalog":
+        """Those that show against another catalog's names."""
+        names, habits = without_habits(*(Source(side.names, side.concept_of) for side in (self, other)))
+        if habits:
+            say(
+                f"{stage}: many names have {' or '.join(map(str, habits))}, and match only without it, so it is "
+                "ignored. To keep it, add --set matcher.habits=false."
+            )
+        return replace(self, names=names)
+
     def without(self, names: Array) -> "Catalog":
         return Catalog(
             self.names, self.preferred, np.where(names, NONE, self.concept_of), self.size, self.edges
@@ -60,13 +72,7 @@ class Catalog:
     @cached_property
     def members(self) -> Ragged:
         """Each concept's names with distinct keys, the preferred ones first."""
-        rows = np.flatnonzero((self.concept_of != NONE) & (self.names.keys != 0))
-        rows = rows[np.argsort(~self.preferred[rows], kind="stable")]
-        _, first = np.unique(
-            self.names.keys[rows] + self.concept_of[rows].astype(np.uint64), return_index=True
-        )
-        rows = rows[np.sort(first)]
-        return Ragged.grouping(self.concept_of[rows], rows, self.size).head(_MAX_NAMES)
+        return self.names.distinct_by(self.concept_of, self.preferred, self.size).head(_MAX_NAMES)
 
     @cached_property
     def parents(self) -> Ragged:

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from atomlink.config import ReportSettings, WorkerSettings
+from atomlink.config import ReportSettings, Settings
 from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.staged_names import atom_names, map_names, write_names
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.numeric.arrays import Array, Ragged
-from atomlink.text.names import Names
-
-_ARROW, _NUMPY = ("texts", "vocabulary"), ("words", "offsets", "keys")
+from atomlink.numeric.arrays import Array
+from atomlink.text.habits import Source, without_habits
+from atomlink.text.names import STEMMING, Names, Stemming
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,29 @@ class ReleaseView:
     snapshot: Snapshot
     edges: Snapshot
     cache: NodeCache
+    stemming: Stemming = STEMMING
+    habits: bool = True  # whether each source's are ignored
 
     @classmethod
-    def of(cls, release: Release, workers: WorkerSettings) -> "ReleaseView":
+    def of(cls, release: Release, settings: Settings) -> "ReleaseView":
         snapshot = release.snapshot(ATOMS)
-        return cls(snapshot, release.companion(snapshot, EDGES), NodeCache.of(workers))
+        return cls(
+            snapshot,
+            release.companion(snapshot, EDGES),
+            NodeCache.of(settings.workers),
+            habits=settings.matcher.habits,
+        )
 
     @cached_property
     def names(self) -> Names:
-        folder = self.cache.staged(self.snapshot, ["stems"], self._write_names)
-        texts, vocabulary = (
-            pa.ipc.open_file(pa.memory_map(str(folder / name))).get_batch(0)[0] for name in _ARROW
-        )
-        words, offsets, keys = (np.load(folder / f"{name}.npy") for name in _NUMPY)
-        return Names(texts, Ragged(words, offsets), vocabulary, keys)
+        if not self.habits:
+            return atom_names(self.snapshot, self.cache, self.stemming)
+        return map_names(self.cache.staged(self.snapshot, self.reading, self._write_without_habits))
+
+    @property
+    def reading(self) -> list[str]:
+        """All that decides `names`, beside the atoms."""
+        return [self.stemming.name, *["without habits"] * self.habits]
 
     @cached_property
     def cui(self) -> pa.DictionaryArray:
@@ -98,11 +107,12 @@ class ReleaseView:
     def _order(self) -> Array:
         return np.argsort(self.snapshot.read(["atom_id"])["atom_id"].to_numpy())
 
-    def _write_names(self, folder: Path) -> None:
-        names = Names.of(self.column("text"))
-        for name, array in zip(_NUMPY, (*names.words, names.keys), strict=True):
-            np.save(folder / name, array)
-        for name, strings in zip(_ARROW, (names.texts, names.vocabulary), strict=True):
-            batch = pa.record_batch({name: strings})
-            with pa.ipc.new_file(folder / name, batch.schema) as writer:
-                writer.write(batch)
+    def _write_without_habits(self, folder: Path) -> None:
+        names = atom_names(self.snapshot, self.cache, self.stemming)
+        sources, units = np.asarray(self.source.indices), np.asarray(self.source_concept.indices)
+        for source in range(len(self.source.dictionary)):
+            sides = (
+                Source(names, np.where(own, units, NONE)) for own in (sources == source, sources != source)
+            )
+            names = without_habits(*sides)[0]
+        write_names(folder, names)

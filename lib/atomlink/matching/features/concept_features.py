@@ -12,11 +12,10 @@ from atomlink.matching.features.columns import numbered
 from atomlink.matching.features.name_features import FEATURES as OF_NAMES
 from atomlink.matching.features.name_features import dice, dot, name_features
 from atomlink.matching.features.word_model import NameArrays, WordModel
-from atomlink.numeric.arrays import Array, Ragged
+from atomlink.numeric.arrays import Array, Ragged, unit
 from atomlink.numeric.compiled import kernel
 from atomlink.text.names import Names
 from atomlink.text.stems import Kind
-from atomlink.text.subwords import sums, unit
 
 # No feature counts names: that would give away a code's source, and mislead the trees on the next.
 _STANDINGS = ("synonyms", "right_preferred", "left_preferred", "both_preferred")
@@ -50,9 +49,9 @@ def compare(word_model: WordModel, one: Catalog, other: Catalog, left: Array, ri
     rows, offsets = Ragged.concatenate([ours, theirs])
     preferred = np.concatenate([one.preferred[ours.values], other.preferred[theirs.values]])
     prepared = word_model.prepare(names)
-    centres = unit(sums(np.arange(len(rows)), offsets, prepared.vectors))
+    centres = unit(Ragged(np.arange(len(rows)), offsets).sums(prepared.vectors))
     overall, chosen = _concept_features(prepared, preferred, offsets, centres, left, right + len(lefts))
-    texts = pc.utf8_slice_codeunits(pc.utf8_lower(names.texts), 0, 200).to_numpy(zero_copy_only=False)
+    texts = pc.utf8_slice_codeunits(word_model.spellings(names), 0, 200).to_numpy(zero_copy_only=False)
     spelling = [
         process.cpdist(texts[chosen[0]], texts[chosen[1]], scorer=scorer, dtype=np.float32)
         for scorer in _SPELLINGS.values()

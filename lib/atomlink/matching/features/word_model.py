@@ -1,15 +1,19 @@
 """What the matcher knows of words, and names made ready for its kernels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.lexicon import Lexicon
-from atomlink.numeric.arrays import Array, look_up
-from atomlink.text.names import Names, letters_of, rarity, word_hashes
+from atomlink.numeric.arrays import Array, look_up, unit
+from atomlink.text.names import NameEncoder, Names, letters_of, rarity, word_hashes
 from atomlink.text.stems import kind_of
-from atomlink.text.subwords import SubwordTable, sums, unit
 
 
 class IdfWeights(NamedTuple):
@@ -43,18 +47,44 @@ class NameArrays(NamedTuple):
     word_lengths: Array  # of the vectors, before they were made 1: the weight that training gave the word
 
 
+class StoredEncoder(NameEncoder, Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+
+
+class NameSearch(Protocol):
+    def among(self, allowed: Array) -> Callable[[Names, int], tuple[Array, Array]]:
+        """For each query, up to so many rows of the allowed names (-1 for none), and their scores."""
+
+
 @dataclass(frozen=True)
 class WordModel:
-    subwords: SubwordTable
+    """Matchers of format version 1 differ in the first four methods."""
+
+    encoder: StoredEncoder
     lexicon: Lexicon
     rarities: IdfWeights
 
+    is_current: ClassVar[bool] = True
+
+    def read(self, catalog: Catalog) -> Catalog:
+        return catalog
+
+    def view(self, atoms: ReleaseView) -> ReleaseView:
+        return atoms
+
+    def spellings(self, names: Names) -> pa.Array:
+        return pc.binary_join(names.stems(), " ")
+
+    def other_searches(self, names: Names) -> list[NameSearch]:
+        return []
+
     def prepare(self, names: Names) -> NameArrays:
-        hashes, vectors = word_hashes(names.vocabulary), self.subwords.word_vectors(names.vocabulary)
+        hashes, vectors = word_hashes(names.vocabulary), self.encoder.word_vectors(names.vocabulary)
         return NameArrays(
             *names.words,
             names.keys,
-            unit(sums(*names.words, vectors)),
+            self.encoder.name_vectors(names),
             hashes,
             np.append(self.rarities.values, np.float32(1))[look_up(self.rarities.hashes, hashes)],
             np.array([kind_of(word) for word in names.vocabulary.to_pylist()], np.int8),

@@ -1,4 +1,4 @@
-"""The concepts worth a close look: by equal keys, shared words and nearest encodings."""
+"""The concepts worth a close look: by equal keys and nearest encodings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +8,12 @@ from typing import Any
 import faiss
 import numpy as np
 
+from atomlink.datasets.name_index import index_names, nearest
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
-from atomlink.matching.retrieval.neighbours import index_names, nearest
-from atomlink.matching.retrieval.token_index import TokenIndex
-from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
-from atomlink.text.names import Names
-from atomlink.text.subwords import SubwordTable
+from atomlink.matching.features.word_model import NameSearch, WordModel
+from atomlink.numeric.arrays import Array, Ragged, ranks_by, slices_of_weight
+from atomlink.text.names import NameEncoder, Names
 
 _NAMES_AT_ONCE = 8000
 _NAMES_SEARCHED = 8  # of each query
@@ -25,21 +24,21 @@ _HITS_PER_CANDIDATE = 2  # A concept often comes up under several names.
 class Index:
     """Of names, not concepts, so that one index serves any grouping of any part of them."""
 
-    subwords: SubwordTable
-    tokens: TokenIndex
+    encoder: NameEncoder
     encodings: Any
+    other_searches: list[NameSearch]
 
     @classmethod
-    def of(cls, names: Names, subwords: SubwordTable) -> "Index":
-        return cls(subwords, TokenIndex(names), index_names(names, subwords))
+    def of(cls, names: Names, words: WordModel) -> "Index":
+        return cls(words.encoder, index_names(names, words.encoder), words.other_searches(names))
 
     @classmethod
-    def of_release(cls, atoms: ReleaseView, subwords: SubwordTable) -> "Index":
+    def of_release(cls, atoms: ReleaseView, words: WordModel) -> "Index":
         def write(folder: Path) -> None:
-            faiss.write_index(index_names(atoms.names, subwords), str(folder / "index"))
+            faiss.write_index(index_names(atoms.names, words.encoder), str(folder / "index"))
 
-        folder = atoms.cache.staged(atoms.snapshot, ["encodings", subwords.fingerprint], write)
-        return cls(subwords, TokenIndex(atoms.names), faiss.read_index(str(folder / "index")))
+        folder = atoms.cache.staged(atoms.snapshot, [*atoms.reading, words.encoder.fingerprint], write)
+        return cls(words.encoder, faiss.read_index(str(folder / "index")), words.other_searches(atoms.names))
 
     def candidates(
         self, queries: Catalog, rows: Array, targets: Catalog, limit: int
@@ -47,7 +46,12 @@ class Index:
         """Pairs of a query among `rows` and a concept, a chunk at a time, in the order of the queries."""
         allowed = np.zeros(len(targets.names), bool)
         allowed[targets.members.values] = True
-        postings, hits = self.tokens.restricted(allowed), _HITS_PER_CANDIDATE * limit
+        searches, hits = (
+            [search.among(allowed) for search in self.other_searches],
+            _HITS_PER_CANDIDATE * limit,
+        )
+        by_key = np.flatnonzero(allowed)[np.argsort(targets.names.keys[allowed], kind="stable")]
+        keys = targets.names.keys[by_key]
         for part in (
             slices_of_weight(queries.members.lengths[rows] + 1, _NAMES_AT_ONCE) if allowed.any() else ()
         ):
@@ -56,14 +60,17 @@ class Index:
             if not len(searched.values):
                 continue
             names, owners = queries.names.take(searched.values), rows[part][searched.owners]
-            vectors = self.subwords.name_vectors(names)
-            equal = self.tokens.equal(queries.names.take(members.values), allowed, limit)
+            vectors = self.encoder.name_vectors(names)
+            first, end = (
+                keys.searchsorted(queries.names.keys[members.values], side) for side in ("left", "right")
+            )
+            equal = Ragged.gather(by_key, first, np.minimum(end - first, limit)).padded(limit, NONE)
             found = [
                 _ranked(rows[part][members.owners], equal, np.ones(equal.shape), targets),
-                _ranked(owners, *self.tokens.similar(names, postings, hits), targets),
+                *(_ranked(owners, *search(names, hits), targets) for search in searches),
                 _ranked(owners, *nearest(self.encodings, vectors, allowed, hits), targets),
             ]
-            # The three take turns, so that each one's best comes before any one's second.
+            # They take turns, so that each one's best comes before any one's second.
             pairs, ranks = (np.concatenate(column) for column in zip(*found, strict=True))
             pairs, ranks = _best_of_each(pairs, -ranks)
             query, concept = np.divmod(pairs, targets.size)

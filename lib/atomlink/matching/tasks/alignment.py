@@ -64,7 +64,10 @@ def align(
 ) -> Alignment:
     is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
     asking, offered = (second, first) if is_swapped else (first, second)
-    queries, targets = own = Catalog.of_entries(asking), Catalog.of_entries(offered)
+    queries, targets = Catalog.of_entries(asking), Catalog.of_entries(offered)
+    if trainer.settings.matcher.habits:
+        queries, targets = queries.without_habits(targets, "align"), targets.without_habits(queries, "align")
+    own = queries, targets
     anchor = anchors(queries, targets)
     if background:
         queries, targets = enriched(queries, background), enriched(targets, background)
@@ -72,9 +75,10 @@ def align(
         anchor = np.where((anchor == NONE) & ~np.isin(bridged, anchor), bridged, anchor)
     if earlier and (anchor != NONE).sum() < _FEW_ANCHORS:
         matcher = earlier
+        queries, targets = map(matcher.word_model.read, (queries, targets))
     else:
         matcher = from_ontologies.learn(*own, anchor, background, trainer)
-    index, limit = Index.of(targets.names, matcher.word_model.subwords), trainer.settings.matcher.candidates
+    index, limit = Index.of(targets.names, matcher.word_model), trainer.settings.matcher.candidates
     proposals = Proposals.joined(
         list(matcher.propose(queries, np.arange(queries.size), targets, index, limit))
     )

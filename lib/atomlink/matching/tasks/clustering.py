@@ -47,6 +47,7 @@ class _Work:
     model: Location
     fingerprint: str
     workers: WorkerSettings
+    habits: bool
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -54,9 +55,11 @@ class _Work:
 
 @lru_cache(1)
 def _opened(work: _Work) -> tuple[ReleaseView, Matcher, Index]:
-    atoms = ReleaseView(work.atoms, work.edges, NodeCache.of(work.workers))
     matcher = load_matcher(work.model)
-    return atoms, matcher, Index.of_release(atoms, matcher.word_model.subwords)
+    atoms = matcher.word_model.view(
+        ReleaseView(work.atoms, work.edges, NodeCache.of(work.workers), habits=work.habits)
+    )
+    return atoms, matcher, Index.of_release(atoms, matcher.word_model)
 
 
 def build_clusters(
@@ -69,8 +72,11 @@ def build_clusters(
     recipe: Recipe,
 ) -> Manifest:
     """`is_unseen` marks the CUIs on which the result is measured."""
-    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers)
-    cluster_of_unit, probability = _insert_sources(spark, work, atoms, load_matcher(model), settings)
+    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers, atoms.habits)
+    matcher = load_matcher(model)
+    cluster_of_unit, probability = _insert_sources(
+        spark, work, matcher.word_model.view(atoms), matcher, settings
+    )
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings)[1]])
     figures = {

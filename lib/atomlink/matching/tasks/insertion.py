@@ -14,7 +14,7 @@ from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.terms import NO_SOURCE
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
-from atomlink.matching.matcher import Matcher, Proposals, Ranking
+from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.rules import group_numbers
 from atomlink.matching.tasks.decisions import Decision, Explainer
@@ -24,7 +24,6 @@ from atomlink.model_store import StoredModel
 from atomlink.numeric.arrays import Array
 
 ACCEPTED, TO_REVIEW, REVIEWED = "accepted", "review", "reviewed"
-_CERTAIN = 12.0  # as a logit
 
 
 @dataclass(frozen=True)
@@ -62,14 +61,17 @@ def insert(
     scorer: StoredModel | None = None,
 ) -> Insertion:
     everyone, count = [*entries, *_outside_parents(entries)], len(entries)
-    queries, targets = Catalog.of_entries(everyone), atoms.concepts()
+    atoms = matcher.word_model.view(atoms)
+    queries, targets = matcher.word_model.read(Catalog.of_entries(everyone)), atoms.concepts()
+    if atoms.habits:
+        queries = queries.without_habits(targets, "insert")
     known = _already_there(everyone, atoms)
     # The first rule: atoms of one code are synonyms, unless the release itself has put them apart.
     by_rule = {(query, concepts[0]) for query, concepts in known.items() if len(concepts) == 1}
     settled = dict(sorted(by_rule - review.rejected)) | review.accepted
     proposals = _propose(everyone, queries, targets, atoms, matcher, settings, settled, review)
     if scorer:
-        ranking = rescored(scorer, queries, targets, proposals)
+        ranking = rescored(scorer, queries, atoms.units, proposals)
     else:
         ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
     concept, probability = (column[:count] for column in ranking.decisions())
@@ -144,7 +146,7 @@ def _propose(
             queries,
             rows,
             targets,
-            Index.of_release(atoms, matcher.word_model.subwords),
+            Index.of_release(atoms, matcher.word_model),
             settings.matcher.candidates,
         ):
             bar.update(part.query[-1], queries.size)
@@ -160,7 +162,7 @@ def _propose(
     is_kept &= (ours == theirs) | (ours == NONE) | (theirs == NONE)
     query, concept = np.array([pair for pair in settled.items() if pair[1] != NONE], int).reshape(-1, 2).T
     sure = Proposals(
-        query, concept, np.full(len(query), _CERTAIN), queries.label_rows[query], targets.label_rows[concept]
+        query, concept, np.full(len(query), CERTAIN), queries.label_rows[query], targets.label_rows[concept]
     )
     both = Proposals.joined([found.take(is_kept), sure])
     return both.take(np.argsort(both.query, kind="stable"))
@@ -189,7 +191,7 @@ def _claimed(
     relevant = np.isin(atoms.source_of_unit, sources)
     present = atoms.source_of_unit[relevant] * size + atoms.concept_of_unit[relevant]
     own = [query * size + concept for query, concepts in known.items() for concept in concepts]
-    is_own = np.isin(proposals.query * size + proposals.concept, own) | (proposals.logit >= _CERTAIN)
+    is_own = np.isin(proposals.query * size + proposals.concept, own) | (proposals.logit >= CERTAIN)
     return np.isin(sources[proposals.query] * size + proposals.concept, present) & ~is_own
 
 
@@ -201,7 +203,7 @@ def _group_new(
     coded = {query: {entries[query].source} if entries[query].has_code else set() for query in new.tolist()}
     if len(new) > 1 and (len(set().union(*coded.values())) > 1 or not all(coded.values())):
         among = queries.only(np.isin(np.arange(queries.size), new))
-        index = Index.of(queries.names, matcher.word_model.subwords)
+        index = Index.of(queries.names, matcher.word_model)
         found = Proposals.joined(list(matcher.propose(among, new, among, index, settings.matcher.candidates)))
         found = found.take((found.logit > 0) & (found.query != found.concept))
         likely = set(zip(found.query.tolist(), found.concept.tolist(), strict=True))

@@ -12,15 +12,16 @@ from atomlink.scoring.pair_scorer import NetworkScorer
 _NEIGHBOURS = 20
 
 
-def rescored(model: StoredModel, queries: Catalog, targets: Catalog, proposals: Proposals) -> Ranking:
-    """A candidate's score is that of its best-matching name. The model's threshold stands for NEW."""
+def rescored(model: StoredModel, queries: Catalog, units: Catalog, proposals: Proposals) -> Ranking:
+    """A candidate's score is that of its best-matching name. The model's threshold stands for NEW.
+
+    A name's context is its own source concept, one of the `units`, as it was in training.
+    """
     (ours, left), (theirs, right) = (
         np.unique(names, return_inverse=True) for names in (proposals.query_name, proposals.concept_name)
     )
     terms = [
-        _term(catalog, name, model)
-        for catalog, names in ((queries, ours), (targets, theirs))
-        for name in names
+        _term(catalog, name, model) for catalog, names in ((queries, ours), (units, theirs)) for name in names
     ]
     scores = NetworkScorer(model).of_terms(terms)(left, right + len(ours)) if terms else np.zeros(0)
     probability = np.interp(scores, [0, model.card.threshold, 1], [0, 0.5, 1])

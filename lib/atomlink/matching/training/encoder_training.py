@@ -1,36 +1,43 @@
-"""Learn the matcher's word model. The subword encoder trains in the same loop as every model."""
+"""Learn the matcher's word model. Its encoder is the default model, on names alone and from other pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from atomlink.config import Settings, WorkerSettings
 from atomlink.datasets.pair_stream import PairList
+from atomlink.datasets.subword_inputs import of_names
 from atomlink.distributed.launch import launch
 from atomlink.distributed.ranks import Ranks
 from atomlink.lake.lineage import is_current
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.training.mining import LabelledNames
-from atomlink.model_store import ModelCard, find_card, load_model
-from atomlink.models.batches import Sequences
-from atomlink.numeric.arrays import Array, Ragged
+from atomlink.model_store import NO_VECTORS, ModelCard, find_card, load_model
+from atomlink.models.registry import ENCODER
+from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.subword.words import Shape, rarities_of
+from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
-from atomlink.text.subwords import SubwordTable
-from atomlink.training.training_data import TrainingData
+from atomlink.text.names import Names
+from atomlink.training.training_data import Concepts, TrainingData
 from atomlink.training.training_jobs import TrainingJob, for_few_pairs
-
-_MAX_SUBWORDS = 160  # of a name
 
 
 @dataclass(frozen=True)
 class _EncoderJob(TrainingJob):
     pairs: Array
-    subwords: Ragged
-    vectors: Array
+    names: Names
+    weights: Mapping[str, Array]
+    concepts: Concepts
 
     def data(self, workers: WorkerSettings) -> TrainingData:
-        return TrainingData(PairList(self.pairs), None, {"name": Sequences.of(self.subwords)}, self.vectors)
+        features = of_names(self.names, self.card)
+        return TrainingData(
+            PairList(self.pairs), None, features, NO_VECTORS, list, self.weights, self.concepts
+        )
 
 
 @dataclass(frozen=True)
@@ -57,35 +64,57 @@ class EncoderTrainer:
     workers: int = 1
     earlier: WordModel | None = None  # to go on from
 
+    def start(self, names: Names) -> SubwordEncoder:
+        """The encoder before training. `names` decide how rare a word is."""
+        if self.earlier and isinstance(self.earlier.encoder, SubwordEncoder):
+            return self.earlier.encoder
+        shape = Shape(self.settings.model.subword_rows, self.settings.matcher.dimensions)
+        return SubwordEncoder.untrained(shape, rarities_of(names, shape))
+
     def learn(
-        self, training_sets: Sequence[tuple[LabelledNames, Array]], rarities: IdfWeights
+        self,
+        training_sets: Sequence[tuple[LabelledNames, Array]],
+        start: SubwordEncoder,
+        rarities: IdfWeights,
+        is_complete: bool = False,
     ) -> tuple[list[WordModel], dict[str, Any]]:
-        """Knowledge from each set of pairs, of which the encoder sees the given rows; and a summary."""
-        start = (
-            self.earlier.subwords if self.earlier else SubwordTable.empty(self.settings.matcher.dimensions)
-        )
+        """A word model from each set of pairs, of which the encoder sees the given rows; and a summary.
+
+        Only if the pairs hold all synonyms among their names can further negatives be mined.
+        """
         fixed = {"validation": False, "update_vectors": True, "loss": "cross_entropy"}
-        settings = self.settings.changed("train", learning_rate=self.card.train.learning_rate, **fixed)
-        tables, jobs = [], {}
+        settings = self.settings.changed("train", **fixed).changed(
+            "model",
+            name=ENCODER,
+            context=[],
+            word_sum=True,
+            subwords=True,
+            subword_rows=start.shape.rows,
+            dimensions=start.shape.dimensions,
+        )
+        jobs = {}
         for number, (pairs, rows) in enumerate(training_sets):
-            table, subwords = start.extended(pairs.names)
-            tables.append(table)
             if len(rows):
-                card = self.card.model_copy(update={"train": for_few_pairs(settings, len(rows)).train})
-                out = self.folder / f"encoder-{number}"
-                jobs[number] = _EncoderJob(card, out, rows, subwords.head(_MAX_SUBWORDS), table.vectors)
-        summary = launch(_EncoderJobs(list(jobs.values())), self.workers, self.settings) if jobs else {}
-        learned = []
-        for number, ((pairs, _), table) in enumerate(zip(training_sets, tables, strict=True)):
-            vectors = load_model(jobs[number].out).vectors if number in jobs else table.vectors
-            lexicon = Lexicon.learn(*pairs)
-            # As they will be stored, so that a reloaded matcher scores the same.
-            subwords_learned = SubwordTable(table.keys, vectors.astype("float16").astype("float32"))
-            learned.append(
-                WordModel(
-                    subwords_learned,
-                    lexicon.merged(self.earlier.lexicon) if self.earlier else lexicon,
-                    rarities,
+                card = ModelCard.plan(
+                    for_few_pairs(settings, len(rows)), {"matcher": self.card.fingerprint}, None
                 )
-            )
-        return learned, summary
+                concepts = Concepts.of_pairs(np.column_stack(pairs[1:4]), pairs.names.keys)
+                if is_complete:
+                    concepts = concepts._replace(minable=np.arange(len(pairs.names)))
+                out = self.folder / f"encoder-{number}"
+                jobs[number] = _EncoderJob(card, out, rows, pairs.names, start.learned(), concepts)
+        summary = launch(_EncoderJobs(list(jobs.values())), self.workers, self.settings) if jobs else {}
+        encoders = (
+            SubwordEncoder.of(load_model(jobs[number].out).weights) if number in jobs else start
+            for number in range(len(training_sets))
+        )
+        return [
+            self.word_model(encoder, pairs, rarities)
+            for encoder, (pairs, _) in zip(encoders, training_sets, strict=True)
+        ], summary
+
+    def word_model(self, encoder: SubwordEncoder, pairs: LabelledNames, rarities: IdfWeights) -> WordModel:
+        lexicon = Lexicon.learn(*pairs)
+        return WordModel(
+            encoder.halved(), lexicon.merged(self.earlier.lexicon) if self.earlier else lexicon, rarities
+        )

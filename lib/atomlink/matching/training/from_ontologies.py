@@ -34,9 +34,11 @@ def learn(
     ours, theirs = (rng.integers(1 << 40, size=side.size) for side in (queries, targets))
     theirs[anchor[anchored]] = ours[anchored]
     sides = [(with_names_of(queries, anchored, targets, anchor[anchored]), ours), (targets, theirs)]
+    names = Names.joined([queries.names, targets.names])
+    start = trainer.start(names)
 
     def training_set(held: int) -> tuple[LabelledNames, Array]:
-        parts = [mine(side, np.flatnonzero(hash_key % _HALVES != held)) for side, hash_key in sides]
+        parts = [mine(side, np.flatnonzero(hash_key % _HALVES != held), start) for side, hash_key in sides]
         if background:
             # Its copies of the held-out classes would give their answers away.
             keys = np.concatenate(
@@ -46,18 +48,17 @@ def learn(
                 np.arange(background.size), background.concept_of[np.isin(background.names.keys, keys)]
             )
             order = np.lexsort((rng.random(len(free)), background.members.lengths[free] < 2))
-            parts.append(mine(background, np.sort(free[order[: settings.matcher.max_concepts]])))
+            parts.append(mine(background, np.sort(free[order[: settings.matcher.max_concepts]]), start))
         pairs = LabelledNames.joined(parts)
         return pairs, pairs.for_encoder(settings.seed)
 
-    rarities = IdfWeights.of(Names.joined([queries.names, targets.names]))
     (*out_of_fold, word_model), _ = trainer.learn(
-        [training_set(held) for held in range(_HALVES + 1)], rarities
+        [training_set(held) for held in range(_HALVES + 1)], start, IdfWeights.of(names)
     )
 
     def tasks() -> Iterator[HoldoutTask]:
         for held, own in enumerate(out_of_fold):
-            index = Index.of(targets.names, own.subwords)
+            index = Index.of(targets.names, own)
             role = np.where((ours % _HALVES == held) & (anchor != NONE), Role.RERANK, Role.BYSTANDER)
             for _ in range(np.clip(_HELD_OUT_QUERIES // queries.size, 1, _MAX_ROUNDS)):
                 yield _with_hidden_anchors(own, queries, targets, index, anchor, role, ours, rng)
@@ -65,7 +66,7 @@ def learn(
                 role = np.where(
                     (hash_key % _HALVES == held) & (side.members.lengths > 1), Role.RERANK, Role.ABSENT
                 )
-                own_index = index if side is targets else Index.of(side.names, own.subwords)
+                own_index = index if side is targets else Index.of(side.names, own)
                 yield own_synonyms(side, own, own_index, role, hash_key, settings)
 
     return train_reranker(tasks(), word_model, settings.matcher.candidates, settings.seed)

@@ -41,7 +41,7 @@ def learn(
     training_sets = [pairs.take(part != held) for held in range(_PARTS + 1)]
     rarities = earlier.word_model.rarities if earlier else IdfWeights.of(catalog.names)
     (*out_of_fold, word_model), summary = trainer.learn(
-        [(own, np.column_stack(own[1:4])) for own in training_sets], rarities
+        [(own, np.column_stack(own[1:4])) for own in training_sets], trainer.start(catalog.names), rarities
     )
     if not is_first_rank():
         return None, summary
@@ -58,10 +58,12 @@ def learn(
     ]
     answers = [np.tile(labels[part == held], 2) for held in range(_PARTS)]
 
+    start = earlier.name_trees if earlier and earlier.word_model.is_current else Trees(NAMES)
+
     def fit(parts: Sequence[int]) -> Trees:
         rows, known = (np.concatenate([column[at] for at in parts]) for column in (features, answers))
         # Files are made in many ways, and in some the negatives are the more similar pairs.
-        return (earlier.name_trees if earlier else Trees(NAMES)).fit(rows, known, seed, monotone=False)
+        return start.fit(rows, known, seed, monotone=False)
 
     tally = Tally()
     for held in ([0, 1], [2, 3]):

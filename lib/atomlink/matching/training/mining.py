@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from atomlink.datasets.name_index import hard_negatives
 from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.retrieval.token_index import TokenIndex
 from atomlink.numeric.arrays import Array, ranks_by, ranks_within
-from atomlink.text.names import Names
+from atomlink.text.names import NameEncoder, Names
 
 _NAMES_PER_CONCEPT = 20
-_NEIGHBOURS = 10
+_NEIGHBOURS = 8
 _ENCODER_PAIRS_PER_CONCEPT = 16
 
 
@@ -48,15 +48,14 @@ class LabelledNames(NamedTuple):
         return np.column_stack([self.left, self.right, self.label])[np.append(positives, negatives)]
 
 
-def mine(catalog: Catalog, concepts: Array) -> LabelledNames:
+def mine(catalog: Catalog, concepts: Array, encoder: NameEncoder) -> LabelledNames:
     """From the names of these concepts alone."""
     members = catalog.members.take(concepts).head(_NAMES_PER_CONCEPT)
     names, concept = catalog.names.take(members.values), members.owners
     rows = np.arange(len(names))
     later = members.offsets[concept + 1] - rows - 1
     first = np.repeat(rows, later)
-    index = TokenIndex(names)
-    hits, _ = index.similar(names, index.restricted(np.ones(len(names), bool)), _NEIGHBOURS)
-    query, column = np.nonzero((hits != NONE) & (concept[hits] != concept[:, None]))
+    hits = hard_negatives(names, concept, encoder, rows, _NEIGHBOURS)
+    query, column = np.nonzero(hits != NONE)
     left, right = np.append(first, query), np.append(first + 1 + ranks_within(later), hits[query, column])
     return LabelledNames(names, left, right, (concept[left] == concept[right]).astype(int), concept[left])

@@ -25,12 +25,11 @@ class Role(IntEnum):
     ABSENT = 0
     BYSTANDER = 1  # takes part as a neighbour and a competitor, but its answer is not used
     RERANK = 2
-    CALIBRATE = 3
 
 
 @dataclass(frozen=True)
 class HoldoutTask:
-    word_model: WordModel  # learned without the concepts that re-rank or calibrate here
+    word_model: WordModel  # learned without the concepts that re-rank here
     queries: Catalog
     targets: Catalog
     index: Index
@@ -51,15 +50,15 @@ class _TaskCandidates:
     # For each candidate:
     label: Array
     role: Array
-    part: Array
-    # For each query that calibrates:
-    calibrating: Array
+    part: Array  # of the cross-fitting
+    # For each query whose answer is used:
+    judged: Array
     truth: Array
     trains_context: bool
 
 
 def train_reranker(
-    tasks: Iterable[HoldoutTask], word_model: WordModel, candidates: int, seed: int
+    tasks: Iterable[HoldoutTask], word_model: WordModel, candidates: int, seed: int, calibrates: bool = False
 ) -> Matcher:
     retrieved = [found for task in tasks if (found := _retrieve(task, candidates))]
     is_trained_on = [found.role == Role.RERANK for found in retrieved]
@@ -91,18 +90,25 @@ def train_reranker(
     is_trained_on = [
         rows & found.trains_context for found, rows in zip(retrieved, is_trained_on, strict=True)
     ]
-    context_trees, labels = Trees(CONTEXT), training_rows(r.label for r in retrieved)
-    if labels.sum() >= _FEW_MATCHES:
-        # Many vocabularies come as flat lists, where no agreement of parents must not count against a match.
-        flat = (context_features(r.shortlist.flat(), own) for r, own in zip(retrieved, logits, strict=True))
-        context_trees = context_trees.fit(
-            np.vstack([training_rows(contexts), training_rows(flat)]), np.tile(labels, 2), seed
-        )
-    outcomes = [
-        _outcomes(r, context_trees.logits(context)) for r, context in zip(retrieved, contexts, strict=True)
-    ]
-    calibration = Calibration.fit(*map(np.concatenate, zip(*outcomes, strict=True)))
-    return Matcher(word_model, name_trees, context_trees, calibration)
+    labels, part = (training_rows(getattr(r, name) for r in retrieved) for name in ("label", "part"))
+    # Many vocabularies come as flat lists, where no agreement of parents must not count against a match.
+    flat = (context_features(r.shortlist.flat(), own) for r, own in zip(retrieved, logits, strict=True))
+    features = np.stack([training_rows(contexts), training_rows(flat)])
+
+    def fit_context(rows: Array) -> Trees:
+        if labels.sum() < _FEW_MATCHES:
+            return Trees(CONTEXT)
+        return Trees(CONTEXT).fit(np.vstack(features[:, rows]), np.tile(labels[rows], 2), seed)
+
+    calibration = Calibration.unfitted()
+    if calibrates:
+        others = [fit_context(part != held) for held in range(_CROSS_FITS)]
+        outcomes = [
+            _outcomes(r, np.choose(r.part, [trees.logits(context) for trees in others]))
+            for r, context in zip(retrieved, contexts, strict=True)
+        ]
+        calibration = Calibration.fit(*map(np.concatenate, zip(*outcomes, strict=True)))
+    return Matcher(word_model, name_trees, fit_context(np.ones(len(labels), bool)), calibration)
 
 
 def _retrieve(task: HoldoutTask, limit: int) -> _TaskCandidates | None:
@@ -114,21 +120,21 @@ def _retrieve(task: HoldoutTask, limit: int) -> _TaskCandidates | None:
     if not chunks:
         return None
     query, concept, features = map(np.concatenate, zip(*chunks, strict=True))
-    calibrating = np.flatnonzero(task.role == Role.CALIBRATE)
+    judged = np.flatnonzero(task.role == Role.RERANK)
     return _TaskCandidates(
         Shortlist.of(queries, targets, query, concept),
         features,
         task.truth[query] == concept,
         task.role[query] * (task.withheld is None or ~task.withheld[concept]),
         task.identity[query] % _CROSS_FITS,
-        calibrating,
-        task.truth[calibrating],
+        judged,
+        task.truth[judged],
         task.trains_context,
     )
 
 
 def _outcomes(found: _TaskCandidates, logits: Array) -> tuple[Array, Array, Array]:
-    query, concept, rows = found.shortlist.query, found.shortlist.concept, found.calibrating
+    query, concept, rows = found.shortlist.query, found.shortlist.concept, found.judged
     count = max(query.max(), rows.max(initial=0)) + 1
     decided, probability = Ranking(
         Proposals(query, concept, logits, query, concept), *shares(query, logits, count)

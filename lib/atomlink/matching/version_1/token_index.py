@@ -1,6 +1,9 @@
-"""Names by their keys and by their words."""
+"""Names by their words."""
+
+from collections.abc import Callable
 
 import numpy as np
+import pyarrow.compute as pc
 
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.numeric.compiled import kernel
@@ -10,12 +13,8 @@ _POSTINGS_PER_NAME = 3000
 
 
 class TokenIndex:
-    """Each search gives, for each query, rows of the indexed names (-1 for none) and their scores."""
-
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._by_key = np.argsort(names.keys, kind="stable")
-        self._keys = names.keys[self._by_key]
         self._postings = Ragged.grouping(
             names.words.values, names.words.owners.astype(np.int32), len(names.vocabulary)
         )
@@ -24,30 +23,17 @@ class TokenIndex:
             names.words.owners, self._rarities[names.words.values], len(names)
         ).astype(np.float32)
 
-    def equal(self, queries: Names, allowed: Array, limit: int) -> Array:
-        return _equal(self._keys, self._by_key, queries.keys, allowed, limit)
-
-    def restricted(self, allowed: Array) -> Ragged:
-        """The postings of some names only, so that others do not use up a search's budget."""
+    def among(self, allowed: Array) -> Callable[[Names, int], tuple[Array, Array]]:
+        # Only the allowed names' postings, so that others do not use up a search's budget.
         kept = allowed[self._postings.values]
-        return Ragged(self._postings.values[kept], np.append(0, np.cumsum(kept))[self._postings.offsets])
+        postings = self._postings.values[kept], np.append(0, np.cumsum(kept))[self._postings.offsets]
 
-    def similar(self, queries: Names, postings: Ragged, limit: int) -> tuple[Array, Array]:
-        words = queries.words_in(self._names.vocabulary)
-        return _similar(*words, *postings, *self._names.words, self._rarities, self._weights, limit)
+        def similar(queries: Names, limit: int) -> tuple[Array, Array]:
+            places = np.asarray(pc.index_in(queries.vocabulary, self._names.vocabulary).fill_null(-1))
+            words = places[queries.words.values], queries.words.offsets
+            return _similar(*words, *postings, *self._names.words, self._rarities, self._weights, limit)
 
-
-@kernel
-def _equal(keys: Array, rows: Array, wanted: Array, allowed: Array, limit: int) -> Array:
-    result = np.full((len(wanted), limit), -1, np.int64)
-    for query, key in enumerate(wanted):
-        at, found = np.searchsorted(keys, key), 0
-        while key and at < len(keys) and keys[at] == key and found < limit:
-            if allowed[rows[at]]:
-                result[query, found] = rows[at]
-                found += 1
-            at += 1
-    return result
+        return similar
 
 
 @kernel

@@ -1,0 +1,55 @@
+"""Names by their encodings, in a FAISS index."""
+
+from typing import Any
+
+import faiss
+import numpy as np
+
+from atomlink.distributed.watchdog import heartbeat
+from atomlink.numeric.arrays import Array
+from atomlink.text.names import NameEncoder, Names
+
+_EXACT_UP_TO, _UNCOMPRESSED_UP_TO = 10_000, 500_000
+_NAMES_AT_ONCE = 50_000
+_PROBES = 16
+
+
+def index_names(names: Names, encoder: NameEncoder) -> Any:
+    count, lists = len(names), int(len(names) ** 0.5)
+    sample = encoder.name_vectors(names.take(np.linspace(0, count - 1, 50 * lists).astype(int)))
+    codes = "Flat" if count <= _UNCOMPRESSED_UP_TO else f"PQ{sample.shape[1] // 2}x4fs"
+    recipe = "Flat" if count <= _EXACT_UP_TO else f"IVF{lists},{codes}"
+    index = faiss.index_factory(sample.shape[1], recipe, faiss.METRIC_INNER_PRODUCT)
+    index.train(sample)
+    for start in range(0, count, _NAMES_AT_ONCE):
+        index.add(encoder.name_vectors(names.take(np.arange(start, min(count, start + _NAMES_AT_ONCE)))))
+        heartbeat()
+    return index
+
+
+def nearest(index: Any, vectors: Array, allowed: Array, limit: int) -> tuple[Array, Array]:
+    """For each vector, rows of the allowed names (-1 for none) and their cosines."""
+    bits = np.packbits(allowed, bitorder="little")
+    selector = faiss.IDSelectorBitmap(bits)
+    if isinstance(index, faiss.IndexFlat):
+        parameters = faiss.SearchParameters(sel=selector)
+    else:
+        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=_PROBES)
+    cosines, rows = index.search(vectors, limit, params=parameters)
+    return rows, cosines
+
+
+def hard_negatives(
+    names: Names, concept_of: Array, encoder: NameEncoder, queries: Array, limit: int
+) -> Array:
+    """For each query, the rows of up to `limit` nearest names of other concepts, nearest first, and then -1."""
+    index, found = index_names(names, encoder), [np.zeros((0, limit), np.int64)]
+    for start in range(0, len(queries), _NAMES_AT_ONCE):
+        own = queries[start : start + _NAMES_AT_ONCE]
+        hits, _ = nearest(
+            index, encoder.name_vectors(names.take(own)), np.ones(len(names), bool), 3 * limit + 10
+        )
+        hits[concept_of[hits] == concept_of[own, None]] = -1
+        found.append(np.take_along_axis(hits, np.argsort(hits < 0, axis=1, kind="stable"), axis=1)[:, :limit])
+        heartbeat()
+    return np.concatenate(found)

@@ -1,0 +1,1 @@
+"""The default model: the subword encoder, which also serves the matcher."""

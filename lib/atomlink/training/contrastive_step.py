@@ -1,0 +1,194 @@
+"""The subword encoder's step: each pair by its label, and each synonym against all ranks' other concepts.
+
+Its table stays on the device. Ranks exchange only the rows that a step touches.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from atomlink.config import TrainSettings
+from atomlink.datasets.feed import StepInput
+from atomlink.datasets.name_index import hard_negatives
+from atomlink.distributed.ranks import Ranks
+from atomlink.models.subword.comparison import Atom
+from atomlink.models.subword.features import SubwordBatch, SubwordFeatures
+from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.subword.network import SubwordNetwork
+from atomlink.numeric.arrays import Array, look_up
+from atomlink.numeric.hashing import Purpose, atom_hashes, pair_hashes, salt
+from atomlink.training.train_step import StepResult, TrainStep, spread_of
+from atomlink.training.training_data import TrainingData
+
+_SHARPNESS = 20.0
+_MINED_PER_ATOM = 4
+_MINED_AMONG = 400_000  # names. A larger release gives each epoch other ones.
+_FIRST_SQUARE = 1e-9  # A row's first gradient, if faint, should not move it a whole step.
+_ABSENT = -1
+K = dict(names=1.0, syn=1.0, head=1.0, drop=0.0, gain=1.0, through=1.0)
+
+
+class _Batch(NamedTuple):
+    atoms: SubwordBatch  # the left atoms, the right ones, and the names mined for the left ones
+    concepts: Any
+
+
+class ContrastiveStep(TrainStep):
+    encoder: SubwordNetwork
+
+    def __init__(
+        self, encoder: SubwordNetwork, data: TrainingData, settings: TrainSettings, ranks: Ranks
+    ) -> None:
+        assert data.concepts
+        assert isinstance(data.features, SubwordFeatures)
+        self._features, self._concepts = data.features, data.concepts
+        self._squares = keras.Variable(np.full((encoder.shape.rows, 1), _FIRST_SQUARE), dtype="float32")
+        self._salt = np.zeros(1, np.uint64)
+        # Names near each of some atoms, which are in ascending order.
+        self._mined_for, self._mined = np.zeros(0, np.int64), np.zeros((0, _MINED_PER_ATOM), np.int64)
+        super().__init__(encoder, data, settings, ranks)
+
+    def start_epoch(self, epoch: int) -> None:
+        """Find the names that the encoder now confuses. Each rank searches for a share of them."""
+        self._salt[0] = salt(epoch, Purpose.SAMPLE)
+        atoms, ranks = self._concepts.minable, self._ranks
+        if not (len(atoms) and self._settings.mining and self._settings.contrast):
+            return
+        keys, concept_of = self._features.names.keys, self._concepts.of_atom
+        atoms = np.sort(atoms[np.argsort(atom_hashes(concept_of[atoms], self._salt[0]))[:_MINED_AMONG]])
+        _, first, twin = np.unique(
+            keys[atoms] + concept_of[atoms].astype(np.uint64), return_index=True, return_inverse=True
+        )
+        distinct, encoder = atoms[first], SubwordEncoder.of(self.encoder.export())
+        own = np.array_split(np.arange(len(distinct)), ranks.size)[ranks.rank]
+        hits = hard_negatives(
+            self._features.names.take(distinct), concept_of[distinct], encoder, own, _MINED_PER_ATOM
+        )
+        self._mined_for, self._mined = (
+            atoms,
+            np.append(distinct, _ABSENT)[np.concatenate(ranks.gather(hits))[twin]],
+        )
+
+    def pack(self, pairs: Array) -> _Batch:
+        """Hashes make the choices, so that a pair is treated alike on any rank."""
+        choice = pair_hashes(pairs[:, 0], pairs[:, 1], self._salt[0]).astype(np.int64) >> 1
+        left, right = np.where(choice % 2, pairs[:, :2].T, pairs[:, 1::-1].T)
+        places = look_up(self._mined_for, left)
+        rows = np.flatnonzero((pairs[:, 2] == 1) & (places >= 0))
+        mined = self._mined[places[rows], choice[rows] // 2 % _MINED_PER_ATOM]
+        atoms, mined = np.append(left, right), mined[mined != _ABSENT]
+        concepts = self._concepts.of_atom[np.append(atoms, mined)].astype(np.int32)
+        return _Batch(self._features.pack(atoms, mined), concepts)
+
+    def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
+        return self._run(batch.atoms, batch, rate, stop)[0]
+
+    def state(self) -> dict[str, Array]:
+        return super().state() | {"salt": self._salt, "mined_for": self._mined_for, "mined": self._mined}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        super().restore(state)
+        self._salt, self._mined_for, self._mined = state["salt"], state["mined_for"], state["mined"]
+
+    def _variables(self) -> list[keras.Variable]:
+        return [*super()._variables(), self._squares]
+
+    def _batch_spec(self) -> _Batch:
+        return _Batch(self.encoder.batch_spec(), tf.TensorSpec([None], tf.int32))
+
+    def _graph(self, atoms: _Batch, labels: tf.Tensor, controls: tf.Tensor) -> list[tf.Tensor]:
+        weight, rate, stop = tf.unstack(controls)
+        used, scale = atoms.atoms.words.rows, self._optimizer.scale_loss(tf.constant(1.0))
+        rows = tf.gather(self.encoder.table.value, used)
+        with tf.GradientTape() as tape:
+            tape.watch(rows)
+            kept = (
+                tf.cast(tf.random.uniform([tf.size(used), 1]) >= K["drop"], tf.float32) / (1 - K["drop"])
+                if K["drop"]
+                else 1.0
+            )
+            encoded = self.encoder.encode_from(atoms.atoms, rows * kept if K["drop"] else rows)
+            loss = K["head"] * self._pair_loss(encoded, labels)
+            if self._settings.contrast:
+                # A rank without pairs of its own repeats another's, which must not count twice.
+                loss += self._contrast(encoded, labels, tf.where(weight > 0, atoms.concepts, _ABSENT))
+            loss *= weight
+            scaled_loss = scale * loss
+        gradients, row_gradients = tape.gradient(scaled_loss, (self._weights, rows))
+        totals = self._descend(gradients, rate, tf.stack([loss, spread_of(encoded.name.vector), stop]))
+        if self._settings.update_vectors:
+            size = K["gain"] * rate * self._settings.vector_learning_rate
+            self._adagrad(used, tf.convert_to_tensor(row_gradients) / scale, size)
+        return [totals]
+
+    def _pair_loss(self, encoded: Atom, labels: tf.Tensor) -> tf.Tensor:
+        count = tf.size(labels)
+        if K["through"] != 1:
+            t = K["through"]
+
+            def damp(x):
+                return t * x + (1 - t) * tf.stop_gradient(x) if x.shape[-1] == 256 else x
+
+            encoded = tf.nest.map_structure(damp, encoded)
+        halves = [tf.split(column, [count, count, -1]) for column in tf.nest.flatten(encoded)]
+        left, right = (tf.nest.pack_sequence_as(encoded, [own[side] for own in halves]) for side in (0, 1))
+        logits = tf.stack(self.encoder.comparison.logits(left, right))
+        labels = tf.broadcast_to(labels, tf.shape(logits))
+        if self._settings.loss == "mse":
+            return tf.reduce_sum(tf.square(tf.sigmoid(logits) - labels))
+        return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
+
+    def _contrast(self, encoded: Atom, labels: tf.Tensor, concepts: tf.Tensor) -> tf.Tensor:
+        """InfoNCE. A synonym competes with the right atom of every pair, and with all mined names."""
+        count, synonyms = tf.size(labels), tf.cast(tf.where(labels > 0)[:, 0], tf.int32)
+        anchors = tf.gather(concepts, synonyms)
+
+        def loss(vectors: tf.Tensor) -> tf.Tensor:
+            ours, theirs = tf.gather(vectors, synonyms), tf.gather(vectors, synonyms + count)
+            rivals, their_concepts = self._of_all_ranks(
+                tf.split(vectors, [count, -1])[1], concepts[count : tf.shape(vectors)[0]]
+            )
+            is_rival = (anchors[:, None] != their_concepts) & (their_concepts != _ABSENT)
+            lead = tf.matmul(ours, rivals, transpose_b=True) - tf.reduce_sum(ours * theirs, 1, keepdims=True)
+            odds = tf.exp(_SHARPNESS * lead) * tf.cast(is_rival, tf.float32)
+            return tf.reduce_sum(tf.math.log1p(tf.reduce_sum(odds, axis=1)))
+
+        return K["names"] * loss(encoded.name.vector) + (
+            K["syn"] * loss(encoded.surroundings.synonyms) if encoded.surroundings else 0
+        )
+
+    def _of_all_ranks(self, vectors: tf.Tensor, concepts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each rank's vectors get their gradients from all ranks' losses."""
+        ranks = self._ranks
+        if ranks.size == 1:
+            return vectors, concepts
+        labels = ranks.concatenate(tf.stack([concepts, tf.fill(tf.shape(concepts), ranks.rank)], axis=1))
+
+        @tf.custom_gradient
+        def joined(own: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            def gradient(upstream: tf.Tensor) -> tf.Tensor:
+                return tf.boolean_mask(ranks.sum(upstream), labels[:, 1] == ranks.rank)
+
+            return ranks.concatenate(own), gradient
+
+        return joined(vectors), labels[:, 0]
+
+    def _adagrad(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
+        """Ranks apply the same rows in the same order, so their tables stay identical."""
+        if self._ranks.size > 1:
+            rows, places = tf.unique(self._ranks.concatenate(rows))
+            gradients = tf.math.unsorted_segment_sum(
+                self._ranks.concatenate(gradients), places, tf.size(rows)
+            )
+        if self._settings.precision == "mixed_float16":  # What has overflowed is skipped.
+            gradients = tf.where(tf.math.is_finite(gradients), gradients, 0.0)
+        squares = tf.gather(self._squares.value, rows) + tf.reduce_mean(
+            tf.square(gradients), 1, keepdims=True
+        )
+        self._squares.value.scatter_update(tf.IndexedSlices(squares, rows))
+        self.encoder.table.value.scatter_sub(
+            tf.IndexedSlices(gradients * (rate * tf.math.rsqrt(squares)), rows)
+        )
