@@ -5,13 +5,13 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 
-.PHONY: demo test quick lint setup prerequisites browser
+.PHONY: demo test quick lint setup prerequisites browser pretrained
 
 demo: setup
 	$(BIN)/atomlink run --workers 2
 
 # doctor fetches Delta's jars, for which the two test processes would race. Its verdict on GPUs is no failure.
-test: setup browser
+test: setup browser pretrained
 	-$(BIN)/atomlink doctor
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
@@ -28,8 +28,12 @@ setup: .venv/.ready
 
 .venv/.ready: pyproject.toml $(UV) | prerequisites
 	@echo "Building the environment. The first time, compiling Horovod takes about five minutes."
-	$(UV) sync --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	$(UV) sync --inexact --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	@touch $@
+
+# The optional extra for pretrained encoders. It brings PyTorch, and takes about 5 GB.
+pretrained: setup
+	$(UV) sync --quiet --extra pretrained
 
 # Debian's Python comes without ensurepip, but may still have pip itself.
 $(UV): | prerequisites

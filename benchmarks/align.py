@@ -13,10 +13,12 @@ from typing import Any
 from atomlink import api
 from atomlink.formats.mappings.oaei import read_mappings
 from atomlink.formats.mappings.sssom import read_sssom
+from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.tables import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
+from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.tasks.alignment import agreement, reference_pairs
 from atomlink.storage import Location
 from harness import Results, find_release, hardware, parser, run_command
@@ -26,6 +28,7 @@ SOURCE_PAIRS = (
     ("anatomy", "ZFA", "UBERON"),
     ("disease-2026", "ICD10CM", "DOID"),
 )
+FORMS = ("{}", "blorvic {}", "{} quendle")  # The words are made up.
 FIGURES = ("mappings", "precision", "recall", "f1")
 Files = tuple[Path, Path, Path]  # two ontologies and their reference
 
@@ -83,6 +86,25 @@ def through_mondo(data: Path, work: Path) -> Files:
     )
 
 
+def wrapped(files: Files, work: Path, form: str) -> Files:
+    """The first ontology without its synonyms, and with four in five of its labels put in this form."""
+    entries = read_vocabulary(Location.of(files[0]), ["EXACT"], related_if_no_exact=True).entries
+    stanzas = [
+        f"[Term]\nid: {entry.iri}\nname: {form.format(entry.names[0]) if at % 5 else entry.names[0]}\n"
+        + "".join(f"is_a: {entries[parent].iri}\n" for parent in parents)
+        for at, (entry, parents) in enumerate(zip(entries, _parents(entries), strict=True))
+    ]
+    (file := work / f"wrapped-{form.format('NAME').replace(' ', '-')}.obo").write_text(
+        "\n".join(stanzas), "utf-8"
+    )
+    return file, *files[1:]
+
+
+def _parents(entries: list[SourceConcept]) -> list[list[int]]:
+    parents = Catalog.of_entries(entries).parents
+    return [parents.row(at).tolist() for at in range(len(entries))]
+
+
 def aligned(files: Files, out: Path, *options: object) -> dict[str, Any]:
     summary, cost = run_command("align", *files[:2], "--reference", files[2], "--out", out, *options)
     return {key: round(summary[key], 4) for key in FIGURES} | cost
@@ -128,17 +150,20 @@ def _reference(path: Path, pairs: list[tuple[str, str]]) -> Path:
 
 def main() -> None:
     arguments = parser(__doc__)
-    parts = ["development", "oaei", "disease-2026", "open-large"]
+    parts = ["development", "oaei", "wrapped", "disease-2026", "open-large"]
     arguments.add_argument("--parts", nargs="*", default=parts, choices=parts, help="a release is clustered")
     options = arguments.parse_args()
     results, data, tasks = Results(options.work, "align"), options.data, {}
+    oaei = tuple(
+        data / "oaei-anatomy" / name for name in ("mouse.owl.gz", "human.owl.gz", "reference.rdf.gz")
+    )
     if "development" in options.parts:
         tasks |= {"-".join(pair[1:]): of_sources(data, results.work, *pair) for pair in SOURCE_PAIRS}
         tasks["DOID-NCIT"] = through_mondo(data, results.work)
     if "oaei" in options.parts:
-        tasks["OAEI"] = tuple(
-            data / "oaei-anatomy" / name for name in ("mouse.owl.gz", "human.owl.gz", "reference.rdf.gz")
-        )
+        tasks["OAEI"] = oaei
+    if "wrapped" in options.parts:
+        tasks |= {f"OAEI, labels as {form}": wrapped(oaei, results.work, form) for form in FORMS}
     for name, files in tasks.items():
         results.measure(f"{name}, equal names", partial(equal_names, files))
         results.measure(name, partial(aligned, files, results.work / name))
@@ -148,7 +173,7 @@ def main() -> None:
         results.measure(
             "OAEI with anatomy", partial(aligned, tasks["OAEI"], results.work / "OAEI-anatomy", *background)
         )
-    for release in (part for part in options.parts if part in parts[2:]):
+    for release in (part for part in options.parts if part in parts[3:]):
         results.measure(f"cluster {release}", partial(clustered, data, results.work, release))
     print(json.dumps({"hardware": hardware()} | results.values))
 

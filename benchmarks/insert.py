@@ -27,7 +27,7 @@ from atomlink.text.tokens import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
 
 TASKS = {"DOID": "disease-2021", "MSH": "disease-2021", "ORPHANET": "disease-2026"}
-SIAMESE = {"train.epochs": 1, "train.ratio": 2}  # Later epochs are worse on the validation fold.
+SIAMESE = {"train.epochs": 1, "train.ratio": 2}
 TIMED_TERMS = 10_000
 
 
@@ -105,7 +105,7 @@ class Task:
     def inserted(self, model: str) -> dict[str, Any]:
         place = {"lake": self.lake, "release": self.name}
         if model != "matcher":
-            for stage in (api.pairs, api.features, api.vectors):
+            for stage in (api.pairs, api.features):
                 stage(**place)
         trained = api.train(model=model, settings=None if model == "matcher" else SIAMESE, **place)
         api.insert(self.terms, out=self.folder / model, model_dir=trained["path"], precision=0.98, **place)
@@ -142,7 +142,7 @@ def _share(outcomes: list[bool]) -> float | None:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--sources", nargs="*", default=list(TASKS), choices=TASKS)
-    arguments.add_argument("--models", nargs="*", default=["matcher", "lstm", "cnn-lstm"])
+    arguments.add_argument("--models", nargs="*", default=["matcher"], help="others score its candidates")
     arguments.add_argument("--large", action="store_true", help="also time an insertion into open-large")
     options = arguments.parse_args()
     results = Results(options.work, "insert")

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from atomlink import api
 from atomlink.config import load_settings
 from atomlink.datasets.pair_stream import Split
 from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
@@ -44,10 +43,9 @@ def run(data: Path, lake: Path, name: str, *options: object) -> dict[str, Any]:
 
 def one_epoch(lake: Path, workers: int, start: Location | None, target_f1: float = 1) -> dict[str, Any]:
     """On the new release's pairs, from the old model or from nothing, with the same schedule and checks."""
-    api.vectors(lake=lake, release=NEW)
     settings, release = load_settings(), Release(Location.of(lake / NEW))
     job = LakeJob.plan(release, settings, Location.of(lake.parent / "unsaved"), start)
-    pairs = len(Split(job.tables.pairs, Folds.of(job.card.train).train, job.card.train.ratio))
+    pairs = len(Split(job.tables.pairs, Folds.of(job.card.train).train, job.card.kind.training_ratio))
     return in_fresh_process(Ours(job, pairs, target_f1, pairs // CHECKS), workers, settings)
 
 

@@ -14,6 +14,7 @@ from atomlink.config import Settings, load_settings
 from atomlink.datasets.pinned_tables import PinnedTables
 from atomlink.distributed.ranks import Job
 from atomlink.lake.release import Release
+from atomlink.model_store import ModelCard
 from atomlink.models.registry import model_of
 from atomlink.storage import Location
 from atomlink.training.training_jobs import LakeJob
@@ -74,7 +75,9 @@ class Benchmark:
 
     def stream(self, name: str, model: str, release: Release) -> dict[str, Any]:
         settings = self._settings(model, {})
-        job = StreamAlone(PinnedTables.current(release, model_of(settings.model)), settings.model, 1024)
+        job = StreamAlone(
+            PinnedTables.current(release, model_of(settings.model)), ModelCard.plan(settings, {}, None), 1024
+        )
         return self._results.measure(name, partial(in_fresh_process, job, 1, settings))
 
     def _run(

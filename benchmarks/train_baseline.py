@@ -6,13 +6,13 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from atomlink.models.batches import Features
+from atomlink.models.batches import SequenceFeatures
 from atomlink.numeric.arrays import Array, Ragged, ranks_within
 
 WIDTHS = {"name": 30, "bag": 60}
 
 
-def padded(features: Features) -> list[Array]:
+def padded(features: SequenceFeatures) -> list[Array]:
     """A matrix of word ids for each part of an atom, with 0 as padding."""
     matrices = []
     for part, (words, start, length) in features.items():
@@ -25,7 +25,7 @@ def padded(features: Features) -> list[Array]:
 
 
 def build(
-    features: Features, vectors: Array, weights: Mapping[str, Array]
+    features: SequenceFeatures, vectors: Array, weights: Mapping[str, Array]
 ) -> tuple[keras.Model, keras.Model]:
     """The Siamese model, compiled as in Table 7, and its encoder, starting from `weights`."""
     table = np.vstack([np.zeros_like(vectors[:1]), vectors])

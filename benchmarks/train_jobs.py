@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from atomlink.config import FOLDS, ModelSettings, Settings, WorkerSettings
+from atomlink.config import FOLDS, Settings, WorkerSettings
 from atomlink.datasets.feed import feed
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.datasets.node_cache import NodeCache
@@ -23,7 +23,7 @@ from atomlink.distributed.ranks import Job, Ranks
 from atomlink.evaluation.metrics import Tally
 from atomlink.folds import Folds
 from atomlink.machine import keep_freed_memory
-from atomlink.models.registry import model_of
+from atomlink.model_store import ModelCard
 from atomlink.training.training_jobs import LakeJob
 
 WARM_UP_STEPS = 5  # They build the graph, and are timed for neither side.
@@ -44,7 +44,10 @@ class Ours:
         run, settings = self.job.trainer(ranks, workers), self.job.card.train
         step_pairs = settings.batch_size * ranks.size
         steps = self.pairs // step_pairs
-        batches = feed(run.training.shuffled(0, 0), run.features, settings.batch_size, ranks.rank, ranks.size)
+        run.train_step.start_epoch(0)
+        batches = feed(
+            run.training.shuffled(0, 0), run.train_step.pack, settings.batch_size, ranks.rank, ranks.size
+        )
         checks, seconds, started = [], 0.0, time.perf_counter()
         for step, batch in enumerate(islice(batches, steps), 1):
             run.train_step.step(batch, rate_at((step - 0.5) / steps, settings))
@@ -73,7 +76,7 @@ class Baseline:
 
         keep_freed_memory()
         cache, settings = NodeCache.of(workers), self.job.card.train
-        features = inputs_of(self.job.card.kind).of_atoms(self.job.tables.features, cache)
+        features = inputs_of(self.job.card.kind).of_atoms(self.job.tables, self.job.card, cache)
         vectors = cache.vectors(self.job.vectors)
         keras.utils.set_random_seed(self.job.card.seed)
         weights = build_encoder(self.job.card.kind.network, vectors.shape[1]).export()
@@ -108,15 +111,19 @@ class StreamAlone:
     """Read, shuffle and pack one epoch over all folds, with no model behind it."""
 
     tables: PinnedTables
-    model: ModelSettings
+    card: ModelCard
     batch_size: int
 
     def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
-        features = inputs_of(model_of(self.model)).of_atoms(self.tables.features, NodeCache.of(workers))
+        features = inputs_of(self.card.kind).of_atoms(self.tables, self.card, NodeCache.of(workers))
+
+        def pack(pairs: np.ndarray) -> object:
+            return features.pack(pairs[:, :2].T.ravel())
+
         split = Split(self.tables.pairs, range(FOLDS), self.tables.ratio)
-        next(feed(split.shuffled(0, 0), features, self.batch_size, 0, 1))  # Load the compiled kernel.
+        next(feed(split.shuffled(0, 0), pack, self.batch_size, 0, 1))  # Load the compiled kernel.
         process, private, pairs, started = psutil.Process(), 0, 0, time.perf_counter()
-        for step, batch in enumerate(feed(split.shuffled(0, 1), features, self.batch_size, 0, 1)):
+        for step, batch in enumerate(feed(split.shuffled(0, 1), pack, self.batch_size, 0, 1)):
             pairs += batch.pairs
             if step % 100 == 0:
                 memory = process.memory_info()

@@ -32,6 +32,8 @@ def quick(tmp_path_factory):
     return {
         "vectors.dimensions": 16,
         "model.context": "synonyms,hierarchy,group",
+        "model.subword_rows": 2048,
+        "model.dimensions": 16,
         "pairs.ratio": 3,
         "train.epochs": 2,
         "train.batch_size": 64,
@@ -48,7 +50,9 @@ def small_release(tmp_path_factory):
 @pytest.fixture(scope="session")
 def small_run(spark, small_release, quick, tmp_path_factory):
     lake = tmp_path_factory.mktemp("a lake (é)")
-    return lake, api.run(small_release, lake=lake, settings=quick)
+    results = api.run(small_release, lake=lake, settings=quick)
+    api.vectors(lake=lake, settings=quick)
+    return lake, results
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +69,14 @@ def own_lake(lake, tmp_path):
 @pytest.fixture(scope="session")
 def model_dir(lake):
     return lake / "small" / "models" / "cnn-lstm"
+
+
+@pytest.fixture(scope="session")
+def word_model_dir(lake, quick, tmp_path_factory):
+    """A cnn-lstm with a vector for each word."""
+    folder = tmp_path_factory.mktemp("words")
+    api.train(lake=lake, out=folder, settings=quick | {"model.subwords": False, "train.epochs": 1})
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from deltalake import DeltaTable
 import atomlink
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.lake.release import Release, Snapshot
+from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.subword.words import RARITIES, Shape, rarities_of
 from atomlink.storage import Location
 
 SAMPLE = Path(atomlink.__file__).with_name("sample")
@@ -82,6 +84,11 @@ def release_in(lake, name="small"):
 
 def vectors_for(model, words):
     return inputs_of(model.card.kind).vectors(model, words)
+
+
+def untrained_encoder(names):
+    shape = Shape(256, 8)
+    return SubwordEncoder.untrained(shape, {RARITIES: rarities_of(names, shape)})
 
 
 def loose_snapshot(folder, table, parts, row_group_size=None):

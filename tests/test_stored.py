@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from deltalake import CommitProperties, write_deltalake
 
-from atomlink import api
+from atomlink import api, model_store
 from atomlink.lake.schemas import BY_NAME, FORMAT_VERSION, VECTORS
 from releases import read_tsv, release_in
 
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=range(1, max(FORMAT_VERSION, model_store.FORMAT_VERSION) + 1))
 def stored(request, tmp_path):
     folder = shutil.copytree(STORED / f"version-{request.param}", tmp_path / "stored")
     return folder, json.loads((folder / "expected.json").read_text())

@@ -97,6 +97,8 @@ class ModelSettings(_Section):
     subword_rows: Annotated[int, Field(ge=256, le=2**24)] = 2**17
     dimensions: Annotated[int, Field(ge=1, le=1024)] = 64
     order: bool = True
+    pretrained: str = ""
+    pooling: Literal["cls", "mean"] = "cls"
     positions: bool = True
     inter_attention: bool = False
     penalized_tanh: bool = False

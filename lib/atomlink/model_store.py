@@ -25,7 +25,10 @@ METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atoml
 NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
 _CARD = "model.json"
 # Settings that format version 1 lacks.
-_LATER = {"model": {"subwords", "subword_rows", "dimensions", "order"}, "train": {"contrast", "mining"}}
+_LATER = {
+    "model": {"subwords", "subword_rows", "dimensions", "order", "pretrained", "pooling"},
+    "train": {"contrast", "mining"},
+}
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -71,7 +74,7 @@ class ModelCard(BaseModel, frozen=True):
             )
         train = settings.train.model_copy(
             update={
-                "update_vectors": settings.train.update_vectors and kind.reads != "bytes",
+                "update_vectors": settings.train.update_vectors and kind.reads not in ("bytes", "encodings"),
                 "learning_rate": settings.train.learning_rate or kind.learning_rate,
             }
         )

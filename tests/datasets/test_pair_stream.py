@@ -7,8 +7,6 @@ from atomlink.datasets.feed import feed
 from atomlink.datasets.pair_stream import Split
 from atomlink.folds import Folds
 from atomlink.lake.schemas import PAIRS
-from atomlink.models.batches import Sequences
-from atomlink.numeric.arrays import Ragged
 from releases import loose_snapshot
 
 
@@ -55,11 +53,7 @@ def test_a_split_has_a_true_ratio(tmp_path, positive_every, ratio, expected):
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_ranks_make_equal_steps_and_share_pairs_once(tmp_path, sizes, ranks):
     split = Split(stored(tmp_path, sizes, positive_every=1000), range(5), 3)
-    atoms = sum(sizes) + 1
-    features = {
-        "name": Sequences.of(Ragged.from_lengths(np.arange(atoms, dtype=np.int32), np.ones(atoms, int)))
-    }
-    steps = [list(feed(split.shuffled(0, 0), features, 2, rank, ranks)) for rank in range(ranks)]
+    steps = [list(feed(split.shuffled(0, 0), np.copy, 2, rank, ranks)) for rank in range(ranks)]
     for step in zip(*steps, strict=True):
         assert sum(batch.weight * len(batch.labels) for batch in step) == pytest.approx(1)
     assert sum(len(batch.labels) for of_rank in steps for batch in of_rank if batch.weight) == sum(sizes)

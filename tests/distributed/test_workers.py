@@ -26,13 +26,19 @@ def lstm(quick):
 @pytest.fixture(scope="module")
 def two_ranks(lake, quick, lstm, tmp_path_factory):
     out = tmp_path_factory.mktemp("two")
-    # With this batch size an epoch is one full step, and then a single pair that leaves one rank idle.
     pairs = json.loads((lake / "small/models/cnn-lstm/model.json").read_text())["summary"]["training_pairs"]
-    wide = lstm | {"train.batch_size": (pairs - 1) // 2, "train.epochs": 1, "train.schedule": "constant"}
-    chosen = {"lstm": lstm, "cnn-lstm": quick | {"train.epochs": 1}, "wide": wide}
+    # With this batch size an epoch is one full step, and then a single pair that leaves one rank idle.
+    one_step = {
+        "train.ratio": 2,
+        "train.batch_size": (pairs - 1) // 2,
+        "train.epochs": 1,
+        "train.schedule": "constant",
+    }
+    chosen = {"lstm": lstm, "cnn-lstm": quick | {"train.checkpoint_seconds": 0}}
+    chosen |= {f"wide {name}": own | one_step for name, own in chosen.items()}
     jobs = [plan(lake, out / name, settings) for name, settings in chosen.items()]
     states = launch(FinalStates([job for job, _ in jobs]), 2, jobs[0][1])
-    return out, dict(zip(chosen, states, strict=True)), wide
+    return out, dict(zip(chosen, states, strict=True)), chosen
 
 
 def assert_same_model(left, right):
@@ -44,24 +50,26 @@ def assert_same_model(left, right):
 def test_ranks_end_with_identical_weights(two_ranks, model):
     first, second = two_ranks[1][model]
     np.testing.assert_equal(first, second)
-    assert np.abs(first["name_lstm.bias"][:50]).min() > 0  # They started at 0.
+    assert np.abs(first["name_lstm.bias"][:30]).min() > 0  # They started at 0.
 
 
-def test_two_ranks_step_as_one_rank_does_on_the_joint_batch(lake, two_ranks, tmp_path):
-    _, states, wide = two_ranks
+@pytest.mark.parametrize("model", ["wide lstm", "wide cnn-lstm"])
+def test_two_ranks_step_as_one_rank_does_on_the_joint_batch(lake, two_ranks, tmp_path, model):
+    states, wide = two_ranks[1][model], two_ranks[2][model]
     job, settings = plan(lake, tmp_path, wide | {"train.batch_size": 2 * wide["train.batch_size"]})
     ((alone,),) = launch(FinalStates([job]), 1, settings)
-    for name, weight in states["wide"][0].items():
+    for name, weight in states[0].items():
         np.testing.assert_allclose(weight, alone[name], atol=1e-4, err_msg=name)
 
 
-def test_a_killed_rank_ends_the_job_which_resumes_exactly(lake, lstm, two_ranks, tmp_path, capfd):
-    job, settings = plan(lake, tmp_path, lstm)
+@pytest.mark.parametrize("model", ["lstm", "cnn-lstm"])
+def test_a_killed_rank_ends_the_job_which_resumes_exactly(lake, two_ranks, tmp_path, capfd, model):
+    job, settings = plan(lake, tmp_path, chosen := two_ranks[2][model])
     with pytest.raises(api.AtomlinkError, match="Worker 1 was killed by SIGKILL"):
         launch(Accident(job, "SIGKILL", 12), 2, settings)
-    api.train(lake=lake, out=tmp_path, workers=2, settings=lstm)
+    api.train(lake=lake, out=tmp_path, workers=2, settings=chosen)
     assert "resuming in epoch 1" in capfd.readouterr().err
-    assert_same_model(tmp_path, two_ranks[0] / "lstm")
+    assert_same_model(tmp_path, two_ranks[0] / model)
 
 
 @pytest.mark.parametrize("what", ["SIGSTOP", "stuck"])

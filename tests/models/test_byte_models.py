@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from atomlink.config import ModelSettings, load_settings
-from atomlink.models.batches import Sequences, pack, with_vectors
+from atomlink.models.batches import SequenceFeatures, Sequences, with_vectors
 from atomlink.models.byte_models import sinusoids
 from atomlink.models.layers.attention import self_attention
 from atomlink.models.layers.packed import Layout, penalized_tanh
@@ -25,7 +25,7 @@ VARIANTS = [
 
 def batch(*atoms):
     return tf.nest.map_structure(
-        tf.constant, with_vectors(pack(FEATURES, np.array(atoms)), np.eye(256, dtype="f"))
+        tf.constant, with_vectors(SequenceFeatures(FEATURES).pack(np.array(atoms)), np.eye(256, dtype="f"))
     )
 
 

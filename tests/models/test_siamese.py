@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from atomlink.config import ModelSettings
-from atomlink.models.batches import Sequences, pack, with_vectors
+from atomlink.models.batches import SequenceFeatures, Sequences, with_vectors
 from atomlink.models.layers.lstm_kernels import squash
 from atomlink.models.registry import model_of
 from atomlink.numeric.arrays import Ragged
@@ -25,7 +25,7 @@ def build_encoder(settings, dimensions, padded=False):
 
 def batch_for(encoder, atoms):
     features = {part: Sequences.of(Ragged.from_lists(WORDS[part])) for part in encoder.parts}
-    return with_vectors(pack(features, atoms), VECTORS)
+    return with_vectors(SequenceFeatures(features).pack(atoms), VECTORS)
 
 
 def stock(encoder, atom):

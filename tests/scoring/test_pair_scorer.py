@@ -11,6 +11,7 @@ from atomlink.distributed.ranks import Ranks
 from atomlink.model_store import load_model
 from atomlink.scoring.batch_scorer import BatchScorer
 from atomlink.storage import Location
+from meanings import APART, SAME_KEY
 from rank_jobs import plan
 from releases import rows, vectors_for
 
@@ -39,8 +40,18 @@ def test_names_of_punctuation_alone_match_nothing(model_dir, tmp_path):
     assert scores(model_dir, tmp_path, [("(*)", "?!")]) == [0]
 
 
-def test_a_reloaded_model_scores_the_same_from_a_file_with_context(lake, quick, tmp_path):
-    job, settings = plan(lake, tmp_path / "model", quick | {"train.epochs": 1})
+def test_contradictory_names_stay_below_the_threshold(model_dir, tmp_path):
+    found = scores(model_dir, tmp_path, [("left", "right"), *APART, *SAME_KEY])
+    assert (
+        max(found[: len(APART)])
+        < load_model(Location.of(model_dir)).card.threshold
+        < min(found[len(APART) :])
+    )
+
+
+@pytest.mark.parametrize("subwords", [True, False])
+def test_a_reloaded_model_scores_the_same_from_a_file_with_context(subwords, lake, quick, tmp_path):
+    job, settings = plan(lake, tmp_path / "model", quick | {"train.epochs": 1, "model.subwords": subwords})
     run = job.trainer(Ranks(), settings.workers)
     run.finish()
     pairs = [row for row in rows(lake, "small", "pairs") if row["left_fold"] == 0]
@@ -73,17 +84,17 @@ def test_a_reloaded_model_scores_the_same_from_a_file_with_context(lake, quick, 
     assert figures["tp"] == ((in_memory >= figures["threshold"]) & (labels == 1)).sum()
 
 
-def test_evaluating_a_file_counts_every_row_and_warns_without_context(model_dir, tmp_path, capfd):
+def test_evaluating_a_file_counts_every_row_and_warns_without_context(word_model_dir, tmp_path, capfd):
     (tmp_path / "pairs.csv").write_text("a,a,1\nb,B,1\nc,c,0\na,b,0\norgan1,viscus1,1\nx y,y z,0\n")
-    figures = api.evaluate(model_dir, pairs=tmp_path / "pairs.csv")
+    figures = api.evaluate(word_model_dir, pairs=tmp_path / "pairs.csv")
     assert (figures["tp"] + figures["fn"], figures["fp"] + figures["tn"]) == (3, 3)
     assert [figures["baselines"]["equal_strings"][key] for key in ("tp", "fp", "fn", "tn")] == [2, 1, 1, 2]
     assert figures["slices"]["homonyms"]["pairs"] == 3
     assert "This model uses context" in capfd.readouterr().err
 
 
-def test_another_vocabulary_is_mapped_by_word(model_dir):
-    model = load_model(Location.of(model_dir))
+def test_another_vocabulary_is_mapped_by_word(word_model_dir):
+    model = load_model(Location.of(word_model_dir))
     mapped = vectors_for(model, ["aardvark", "organ7"])
     assert mapped[1].tolist() == model.vectors[model.words.index("organ7")].tolist()
     assert np.abs(mapped[0]).max() > 0

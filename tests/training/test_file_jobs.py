@@ -30,15 +30,15 @@ def test_the_default_model_is_the_matcher_and_learns_twins_on_two_workers(quick,
     assert api.train(**options)["skipped"]
 
 
-def test_fine_tuning_keeps_the_old_words_and_the_kind_of_model(model_dir, quick, tmp_path):
+def test_fine_tuning_keeps_the_old_words_and_the_kind_of_model(word_model_dir, quick, tmp_path):
     options = {
         "pairs": invented_pairs(tmp_path / "p.tsv", 40),
-        "from_model": model_dir,
+        "from_model": word_model_dir,
         "out": tmp_path / "m",
         "settings": quick,
     }
     assert api.train(**options)["model"] == "cnn-lstm"
-    old, new = (load_model(Location.of(folder)) for folder in (model_dir, tmp_path / "m"))
+    old, new = (load_model(Location.of(folder)) for folder in (word_model_dir, tmp_path / "m"))
     assert "renal" in new.words
     assert vectors_for(new, old.words).tolist() == old.vectors.tolist()
     with pytest.raises(api.InputError, match="cannot change its shape"):

@@ -8,10 +8,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from atomlink import api
 from atomlink.config import load_settings
 from atomlink.distributed.launch import launch
+from atomlink.distributed.ranks import Ranks
 from atomlink.model_store import ModelCard, load_model
 from atomlink.storage import Location
 from rank_jobs import Accident, FinalStates, plan
-from releases import rows
+from releases import invented_pairs, rows
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,8 @@ def test_the_model_learns_synonyms_that_no_baseline_can(lake, lstm, tmp_path):
 @pytest.mark.parametrize(
     ("chosen", "rate"),
     [
-        ({}, 0.0003),
+        ({}, 0.003),
+        ({"model.subwords": False}, 0.0003),
         ({"model.word_sum": False}, 0.003),
         ({"model.name": "lstm"}, 0.003),
         ({"train.learning_rate": 0.5}, 0.5),
@@ -77,6 +79,39 @@ def test_mixed_precision_learns(lake, quick, tmp_path, precision):
     )
     first, second = (row["loss"] for row in history(tmp_path))
     assert second < first
+
+
+def test_the_default_model_has_one_size_for_any_vocabulary_and_beats_the_baselines(
+    small_run, model_dir, quick, tmp_path
+):
+    api.train(
+        model="cnn-lstm", pairs=invented_pairs(tmp_path / "p.tsv", 40), out=tmp_path / "m", settings=quick
+    )
+    models = [load_model(Location.of(folder)) for folder in (model_dir, tmp_path / "m")]
+    ours, theirs = ({name: own.shape for name, own in model.weights.items()} for model in models)
+    assert ours == theirs
+    assert [(model.words, model.vectors.size) for model in models] == [([], 0)] * 2
+    figures = small_run[1]["evaluate"]
+    rivals = figures["baselines"] | figures["context_baselines"]
+    assert figures["average_precision"] > 0.1 + max(own["average_precision"] for own in rivals.values())
+    assert (
+        figures["retrieval"]["accuracy_at_5"]
+        > figures["retrieval"]["baselines"]["char_tfidf"]["accuracy_at_5"]
+    )
+
+
+def test_negatives_are_mined_among_other_concepts_of_the_training_folds(lake, quick, tmp_path):
+    job, settings = plan(lake, tmp_path, quick)
+    step = job.trainer(Ranks(), settings.workers).train_step
+    step.start_epoch(0)
+    state, fold = step.state(), {row["aui"]: row["fold"] for row in rows(lake, "small", "folds")}
+    atoms = {row["atom_id"]: row for row in rows(lake, "small", "atoms")}
+    mined = [
+        (atoms[a], atoms[b]) for a, own in zip(state["mined_for"], state["mined"], strict=True) for b in own
+    ]
+    assert {fold[atom["aui"]] for pair in mined for atom in pair} == {2, 3, 4}
+    assert all(a["cui"] != b["cui"] for a, b in mined)
+    assert np.mean([bool(set(a["tokens"]) & set(b["tokens"])) for a, b in mined]) > 0.8
 
 
 def test_overwriting_the_table_changes_nothing_for_a_started_job(own_lake, lstm, tmp_path):

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from atomlink.config import Settings
 from atomlink.console import warn
+from atomlink.datasets.model_inputs import inputs_of
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
 from atomlink.lake.lineage import current_table, derived_table
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, Table
+from atomlink.models.registry import model_of
 from atomlink.results import Json, stage_result
 from atomlink.stages.ingest.inputs import Archives, Input, recipe_of
 from atomlink.storage import Location
@@ -88,6 +90,22 @@ def vectors(release: Release, settings: Settings) -> Json:
     else:
         chosen = settings.vectors.model_dump(exclude={"path"}) | {"seed": settings.seed}
     return unless_current(release, VECTORS, Recipe(stage="vectors", inputs=inputs, settings=chosen), build)
+
+
+def needs_vectors(settings: Settings) -> bool:
+    """The subword encoder needs none, but starts from those of a file."""
+    model = model_of(settings.model)
+    return VECTORS in inputs_of(model).tables or (model.reads == "subwords" and bool(settings.vectors.path))
+
+
+def without_vectors(release: Release, settings: Settings) -> Json:
+    """What stands for the stage's result where the model makes its words' vectors from subwords."""
+    counts = {
+        "words": release.snapshot(FEATURES).manifest.counts["words"],
+        "dimensions": settings.model.dimensions,
+    }
+    result = stage_result("vectors", True, time.monotonic())
+    return {**result, "release": release.name, **counts, "origin": "subwords", "notes": []}
 
 
 def vectors_file(settings: Settings) -> Location | None:

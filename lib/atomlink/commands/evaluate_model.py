@@ -22,7 +22,7 @@ from atomlink.results import Evaluation, Json
 from atomlink.scoring.evaluation_jobs import FileEvaluation, LakeEvaluation
 from atomlink.storage import Location
 
-RESULT_LAYOUT = 2  # Raising it makes stored evaluations and reports stale.
+RESULT_LAYOUT = 3  # Raising it makes stored evaluations and reports stale.
 
 
 def evaluate(
@@ -44,7 +44,8 @@ def evaluate(
             f"The model reads {card.tokenizer} tokens, but {release.name} has {tables.tokenizer} ones. "
             f"Ingest it with --set ingest.tokenizer={card.tokenizer}."
         )
-    if is_doubtful := may_have_seen(card, card.train.fold, release, tables.atoms, tables.pairs):
+    is_doubtful = may_have_seen(card, card.train.fold, release, tables.atoms, tables.pairs)
+    if is_doubtful and tables.folds:  # Under folds by pair that goes without saying.
         warn(
             f"The model, or one that it went on from, was trained on other folds than those in "
             f"{release.location}, so it may have seen some of the test concepts."
@@ -95,9 +96,9 @@ def scores_of(model: Location, pairs: PairFile) -> Array:
 
 def _read_for(card: ModelCard, file: Location, labelled: bool) -> PairFile:
     read = read_pairs(file, labelled)
-    if card.model.context and not read.has_context:
+    if card.model.context and card.kind.reads == "words" and not read.has_context:
         warn(
             f"This model uses context, and {file.name} has no columns such as left_synonyms. "
-            "It will judge by names alone, which an lstm model does better."
+            "It will judge by names alone, which the default model does better."
         )
     return read

@@ -4,12 +4,13 @@ from atomlink.commands import data_stages, evaluate_model, reporting, succession
 from atomlink.config import Settings
 from atomlink.console import say, warn
 from atomlink.datasets.model_inputs import inputs_of
+from atomlink.datasets.pretrained import check_installed
 from atomlink.distributed.launch import check_workers
 from atomlink.distributed.ranks import is_first_rank
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import FEATURES, PAIRS, VECTORS
+from atomlink.lake.schemas import FEATURES, PAIRS
 from atomlink.model_store import find_card, home_of, read_card
 from atomlink.models.registry import model_of
 from atomlink.report.terminal.summaries import describe_stage
@@ -21,6 +22,7 @@ from atomlink.storage import Location
 def run(release: Release, given: Input, previous: Release | None, workers: int, settings: Settings) -> Json:
     # What can be refused should not wait for the Spark stages to show.
     check_workers(workers, settings)
+    check_installed(settings.model)
     data_stages.vectors_file(settings)
     previous = previous or _predecessor(release, settings)
     lineage, start = _inherit(previous, release, settings) if previous else (None, None)
@@ -28,10 +30,9 @@ def run(release: Release, given: Input, previous: Release | None, workers: int, 
         lambda: data_stages.ingest(release, given, settings),
         lambda: data_stages.pairs(release, settings, lineage),
     ]
-    needed = inputs_of(model_of(settings.model)).tables
-    if FEATURES in needed:
+    if FEATURES in inputs_of(model_of(settings.model)).tables:
         steps.append(lambda: data_stages.features(release, settings))
-    if VECTORS in needed and start is None:  # A warm start brings its own vectors.
+    if data_stages.needs_vectors(settings) and start is None:  # A warm start brings its own vectors.
         steps.append(lambda: data_stages.vectors(release, settings))
     steps.append(lambda: train_model.train(release, None, workers, settings, start))
     results: Json = {}
@@ -39,6 +40,8 @@ def run(release: Release, given: Input, previous: Release | None, workers: int, 
         summary = step()
         say(describe_stage(summary))
         results[summary["stage"]] = summary
+    if "features" in results and "vectors" not in results and start is None:
+        results["vectors"] = data_stages.without_vectors(release, settings)
     model = home_of(release, settings.model.name)
     results["evaluate"] = evaluate_model.evaluate(model, release, workers, settings)["figures"]
     if previous:
@@ -104,7 +107,8 @@ def _inherit(
     if settings.pairs.folds_by != "concept":
         raise InputError("--previous needs pairs.folds_by=concept: only then can a test fold stay unseen.")
     home = home_of(previous, settings.model.name)
-    card = find_card(home)
+    card, model = find_card(home), model_of(settings.model)
+    goes_on = card is not None
     if card is None:
         warn(f"Release {previous.name} has no {settings.model.name} model, so training starts from nothing.")
     elif card.train.fold != settings.train.fold:
@@ -112,7 +116,13 @@ def _inherit(
             f"--previous: the old model was tested on fold {card.train.fold}. "
             f"Add --set train.fold={card.train.fold}."
         )
-    elif options := model_of(settings.model).options_to_match(card.kind):
+    elif card.format_version == 1 and card.kind.reads != model.reads:
+        warn(
+            f"{home} has no subwords, so training starts from nothing. To go on from it, "
+            f"add {' '.join(model.options_to_match(card.kind))}"
+        )
+        goes_on = False
+    elif options := model.options_to_match(card.kind):
         raise InputError(f"--previous: {home} was trained with other settings. Add {' '.join(options)}")
     pinned = card.tables.get(PAIRS.name) if card else None
     pairs = previous.find(PAIRS, pinned.version if pinned else None)
@@ -120,7 +130,7 @@ def _inherit(
         raise InputError(
             f"--previous: the pairs that {home} was trained on are gone, and its folds with them."
         )
-    return FoldLineage.of(previous, pairs, settings.train.fold) if pairs else None, home if card else None
+    return FoldLineage.of(previous, pairs, settings.train.fold) if pairs else None, home if goes_on else None
 
 
 def report(

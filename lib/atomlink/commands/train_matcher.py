@@ -36,7 +36,9 @@ def matcher_card(
     settings: Settings, inputs: dict[str, str], start: Location | None, **known: object
 ) -> ModelCard:
     inputs = inputs | {"matcher": settings.matcher.model_dump_json()}
-    inputs["encoder"] = settings.model.model_dump_json(include={"subword_rows", "order"})
+    inputs["encoder"] = settings.model.model_dump_json(
+        include={"subword_rows", "order", "pretrained", "pooling"}
+    )
     earlier = read_card(start) if start else None
     return ModelCard.plan(settings.changed("model", name=MATCHER), inputs, earlier, **known)
 

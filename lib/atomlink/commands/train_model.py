@@ -9,15 +9,17 @@ from atomlink.commands import data_stages, train_matcher
 from atomlink.commands.pins import pin
 from atomlink.config import Settings
 from atomlink.console import say
+from atomlink.datasets.pretrained import check_installed
 from atomlink.distributed.launch import check_workers, launch
 from atomlink.distributed.ranks import is_first_rank
 from atomlink.errors import InputError
 from atomlink.formats.tabular.pair_files import PairFile
 from atomlink.lake.lineage import is_current
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import ATOMS
+from atomlink.lake.schemas import ATOMS, VECTORS
 from atomlink.model_store import ModelCard, find_card, home_of
 from atomlink.models.registry import ENCODER, MATCHER, model_of
+from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
 from atomlink.training.training_jobs import FileJob, LakeJob
@@ -31,6 +33,8 @@ def train(
         card, learn = train_matcher.plan(release, settings, start)
         work = partial(train_matcher.train, learn, card, out, workers, settings, start)
     else:
+        if data_stages.needs_vectors(settings) and not start and not release.find(VECTORS):
+            say(describe_stage(data_stages.vectors(release, settings)))
         job = LakeJob.plan(release, settings, out, start)
         card, work = job.card, partial(launch, job, workers, settings)
 
@@ -91,6 +95,7 @@ def _unless_trained(
 ) -> Json:
     started = time.monotonic()
     check_workers(workers, settings)
+    check_installed(settings.model)
     out.check_is_no_file("--out")
     if start == out:
         raise InputError(

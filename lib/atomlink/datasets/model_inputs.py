@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomlink.datasets import subword_inputs
-from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets import pretrained, subword_inputs
+from atomlink.datasets.node_cache import NodeCache, map_array
+from atomlink.datasets.staged_names import atom_names
 from atomlink.datasets.staged_sequences import map_sequences, write_bytes, write_words
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.lake.schemas import FEATURES, VECTORS, Table
@@ -17,6 +19,7 @@ from atomlink.models.batches import Features, SequenceFeatures, Sequences
 from atomlink.models.interface import Model
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.stages.features.bags import context_bags
+from atomlink.text.names import Names
 from atomlink.text.tokens import TOKENIZERS, name_bytes
 
 if TYPE_CHECKING:
@@ -39,7 +42,7 @@ class ModelInputs:
 
     def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
         """A model's vectors for these words. A new model's, unless the `vectors` stage makes them."""
-        raise NotImplementedError
+        return NO_VECTORS
 
 
 class _Subwords(ModelInputs):
@@ -50,8 +53,20 @@ class _Subwords(ModelInputs):
     def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
         return subword_inputs.of_terms(terms, card), []
 
-    def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
-        return NO_VECTORS
+
+class _Encodings(ModelInputs):
+    def of_atoms(self, tables: "PinnedTables", card: ModelCard, cache: NodeCache) -> Features:
+        names = atom_names(tables.atoms, cache)
+
+        def write(folder: Path) -> None:
+            np.save(folder / "vectors", pretrained.encode(names.texts.to_pylist(), card.model))
+
+        folder = cache.staged(tables.atoms, [card.model.pretrained, card.model.pooling], write)
+        return pretrained.EncodedNames(names, map_array(folder / "vectors.npy"))
+
+    def of_terms(self, terms: Sequence[Term], card: ModelCard) -> tuple[Features, list[str]]:
+        texts = [term.text for term in terms]
+        return pretrained.EncodedNames(Names.of(texts), pretrained.encode(texts, card.model)), []
 
 
 class _Bytes(ModelInputs):
@@ -117,6 +132,7 @@ def inputs_of(model: Model) -> ModelInputs:
         "subwords": _Subwords(model, (FEATURES,)),
         "words": _Words(model, (FEATURES, VECTORS)),
         "bytes": _Bytes(model),
+        "encodings": _Encodings(model),
         "concepts": ModelInputs(model),
     }
     return ways[model.reads]

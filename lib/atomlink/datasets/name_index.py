@@ -9,18 +9,20 @@ from atomlink.distributed.watchdog import heartbeat
 from atomlink.numeric.arrays import Array
 from atomlink.text.names import NameEncoder, Names
 
-_EXACT_UP_TO, _UNCOMPRESSED_UP_TO = 10_000, 500_000
+_EXACT_UP_TO = 10_000
 _NAMES_AT_ONCE = 50_000
-_PROBES = 16
 
 
-def index_names(names: Names, encoder: NameEncoder) -> Any:
+def index_names(names: Names, encoder: NameEncoder, compressed: bool = True, probes: int = 64) -> Any:
+    """Compressed codes are so much faster to scan that a search can afford to probe more lists."""
     count, lists = len(names), int(len(names) ** 0.5)
     sample = encoder.name_vectors(names.take(np.linspace(0, count - 1, 50 * lists).astype(int)))
-    codes = "Flat" if count <= _UNCOMPRESSED_UP_TO else f"PQ{sample.shape[1] // 2}x4fs"
+    codes = f"PQ{sample.shape[1] // 2}x4fs" if compressed else "Flat"
     recipe = "Flat" if count <= _EXACT_UP_TO else f"IVF{lists},{codes}"
     index = faiss.index_factory(sample.shape[1], recipe, faiss.METRIC_INNER_PRODUCT)
-    index.train(sample)
+    if not index.is_trained:
+        index.nprobe = probes
+        index.train(sample)
     for start in range(0, count, _NAMES_AT_ONCE):
         index.add(encoder.name_vectors(names.take(np.arange(start, min(count, start + _NAMES_AT_ONCE)))))
         heartbeat()
@@ -34,7 +36,7 @@ def nearest(index: Any, vectors: Array, allowed: Array, limit: int) -> tuple[Arr
     if isinstance(index, faiss.IndexFlat):
         parameters = faiss.SearchParameters(sel=selector)
     else:
-        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=_PROBES)
+        parameters = faiss.SearchParametersIVF(sel=selector, nprobe=index.nprobe)
     cosines, rows = index.search(vectors, limit, params=parameters)
     return rows, cosines
 
@@ -42,7 +44,7 @@ def nearest(index: Any, vectors: Array, allowed: Array, limit: int) -> tuple[Arr
 def hard_negatives(
     names: Names, concept_of: Array, encoder: NameEncoder, queries: Array, limit: int
 ) -> Array:
-    """For each query, the rows of up to `limit` nearest names of other concepts, nearest first, and then -1."""
+    """For each query, rows of the nearest names of other concepts, nearest first, and then -1."""
     index, found = index_names(names, encoder), [np.zeros((0, limit), np.int64)]
     for start in range(0, len(queries), _NAMES_AT_ONCE):
         own = queries[start : start + _NAMES_AT_ONCE]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from atomlink.datasets.model_inputs import inputs_of
+from atomlink.folds import fold_assignments
 from atomlink.lake.lineage import derived_table, pinned_table
 from atomlink.lake.release import Release, Snapshot, read_words
 from atomlink.lake.schemas import ATOMS, EDGES, PAIRS, VOCABULARY
@@ -19,6 +20,7 @@ class PinnedTables:
     pairs: Snapshot
     features: Snapshot  # for other models, the atoms
     vocabulary: Snapshot | None
+    folds: Snapshot | None  # of the concepts; none under folds by pair
 
     @classmethod
     def current(cls, release: Release, model: Model) -> "PinnedTables":
@@ -38,7 +40,14 @@ class PinnedTables:
         cls, release: Release, atoms: Snapshot, pairs: Snapshot, features: Snapshot | None = None
     ) -> "PinnedTables":
         vocabulary = release.companion(features, VOCABULARY) if features else None
-        return cls(atoms, release.companion(atoms, EDGES), pairs, features or atoms, vocabulary)
+        return cls(
+            atoms,
+            release.companion(atoms, EDGES),
+            pairs,
+            features or atoms,
+            vocabulary,
+            fold_assignments(release, pairs),
+        )
 
     @property
     def ratio(self) -> int:

@@ -46,6 +46,9 @@ class Baselines:
         )
         self._tfidf.fit([*sample, "never empty"])
 
+    def tfidf(self, atoms: Array) -> sparse.csr_matrix:
+        return self._tfidf.transform(self._names.take(atoms).to_pylist())
+
     def scores(self, pairs: LabelledPairs) -> dict[str, Array]:
         atoms, places = np.unique([pairs.left, pairs.right], return_inverse=True)
         left, right = places.reshape(2, -1)
@@ -56,7 +59,7 @@ class Baselines:
             "equal_strings": spelling[left] == spelling[right],
             "low_jaccard": 1 - pairs.jaccard,
             "tuned_jaccard": pairs.jaccard,
-            "tuned_char_tfidf": cosines(self._tfidf.transform(names.to_pylist()), left, right),
+            "tuned_char_tfidf": cosines(self.tfidf(atoms), left, right),
         }
 
 

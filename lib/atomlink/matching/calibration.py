@@ -33,9 +33,10 @@ class Calibration(NamedTuple):
         return expit(slope * _logit(probability) + offset)
 
     def threshold(self, confidence: Array, precision: float) -> float:
-        """The lowest at which `precision` held in calibration, and is expected of these decisions too."""
-        observed = _lowest_with(self.confidence, self.correct, precision) if len(self.correct) else 0.0
-        return max(observed, _lowest_with(confidence, confidence, precision))
+        """The lowest at which `precision` is expected of these decisions, if it ever held in calibration."""
+        if len(self.correct) and _lowest_with(self.confidence, self.correct, precision) == np.inf:
+            return np.inf
+        return _lowest_with(confidence, confidence, precision)
 
 
 def shares(query: Array, logits: Array, queries: int) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.model_store import load_model, read_card
 from atomlink.numeric.arrays import Array
-from atomlink.scoring.pair_scorer import NetworkScorer, PairScorer, Score
+from atomlink.scoring.pair_scorer import Encode, NetworkScorer, PairScorer, Score, encoding
 from atomlink.storage import Location
 
 
@@ -52,3 +52,7 @@ class _MatcherScorer:
             return rounded(np.where(a == b, 1, self.matcher.scores(units, a, b)))[place]
 
         return score
+
+    def name_vectors(self, tables: PinnedTables, cache: NodeCache) -> Encode:
+        words = self.matcher.word_model
+        return encoding(words.encoder, words.view(ReleaseView(tables.atoms, tables.edges, cache)).names)

@@ -34,10 +34,10 @@ class Model:
 
     def options_to_match(self, other: "Model") -> list[str]:
         """The `--set` options that would make this model the same as `other`."""
-        own = self.essentials().model_dump()
+        own, wanted = self.essentials().model_dump(), other.essentials().model_dump()
         return [
             f"--set model.{key}={','.join(value) if isinstance(value, list) else as_option(value)}"
-            for key, value in other.essentials().model_dump().items()
+            for key, value in wanted.items()
             if value != own[key]
         ]
 

@@ -37,7 +37,16 @@ class CnnLstm(Model):
 
 class SubwordCnnLstm(Model):
     reads, training_ratio = "subwords", 2
-    shaped_by = ("context", "word_sum", "subwords", "subword_rows", "dimensions", "order")
+    shaped_by = (
+        "context",
+        "word_sum",
+        "subwords",
+        "subword_rows",
+        "dimensions",
+        "order",
+        "pretrained",
+        "pooling",
+    )
 
     def network(self, dimensions: int, padded: bool) -> "Encoder":
         from atomlink.models.subword.network import SubwordNetwork
@@ -71,6 +80,25 @@ class RTransformer(BiGru):
         return super().essentials()
 
 
+class Pretrained(Model):
+    reads, training_ratio = "encodings", 1
+    shaped_by = ("pretrained", "pooling")
+
+    @property
+    def learning_rate(self) -> float:
+        return 0.03
+
+    def essentials(self) -> ModelSettings:
+        if not self.settings.pretrained:
+            raise InputError("This model needs --set model.pretrained=NAME, with a hub name or a folder.")
+        return super().essentials()
+
+    def network(self, dimensions: int, padded: bool) -> "Encoder":
+        from atomlink.models.cosine import CosineOfEncodings
+
+        return CosineOfEncodings()
+
+
 class Reranker(Model):
     reads, reranks = "concepts", True
 
@@ -80,6 +108,7 @@ MODELS: dict[str, Callable[[ModelSettings], Model]] = {
     ENCODER: _cnn_lstm,
     "bigru": BiGru,
     "r-transformer": RTransformer,
+    "pretrained": Pretrained,
     MATCHER: Reranker,
 }
 

@@ -6,26 +6,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.utils.extmath import safe_sparse_dot
 
 from atomlink.config import WorkerSettings
 from atomlink.console import progress
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pair_stream import Split
 from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.datasets.staged_names import atom_column
 from atomlink.distributed.ranks import Ranks
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.errors import InputError
 from atomlink.evaluation.baselines import Baselines, LabelledPairs, cosines
 from atomlink.evaluation.examples import Examples
+from atomlink.evaluation.retrieval import Retrieval
 from atomlink.evaluation.scoreboard import MODEL, Scoreboard, curves, figures
 from atomlink.evaluation.slices import ALL, Origins, slices
 from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
-from atomlink.folds import Folds
+from atomlink.folds import Folds, assigned_folds
 from atomlink.formats.tabular.pair_files import PairFile
-from atomlink.model_store import read_card
+from atomlink.model_store import ModelCard, read_card
 from atomlink.numeric.arrays import Array
-from atomlink.results import Evaluation
-from atomlink.scoring.pair_scorer import PairScorer, Score
+from atomlink.results import Evaluation, Json
+from atomlink.scoring.pair_scorer import Encode, PairScorer, Score
 from atomlink.storage import Location
 from atomlink.text.tokens import TOKENIZERS, jaccard
 
@@ -53,7 +56,8 @@ class LakeEvaluation:
         tuning = Split(pairs, folds.validation or folds.train, self.ratio)
         cache = NodeCache.of(workers)
         names, origins = cache.names(self.tables.atoms)
-        baselines, score = Baselines(names), self.scorer(self.model).of_atoms(self.tables, cache)
+        baselines, scorer = Baselines(names), self.scorer(self.model)
+        score = scorer.of_atoms(self.tables, cache)
         synonym_words = cache.synonym_words(self.tables.atoms, origins)
 
         def baseline_scores(chunk: LabelledPairs) -> dict[str, Array]:
@@ -72,11 +76,42 @@ class LakeEvaluation:
                 done += len(chunk.label)
                 bar.update(done * ranks.size, len(test))
             board = Scoreboard.merged(ranks.gather(board))
+            retrieval = self._retrieval(
+                card, scorer.name_vectors(self.tables, cache), baselines, origins, ranks
+            )
             return {
-                "figures": figures([(board, thresholds | {MODEL: card.threshold})]),
+                "figures": figures([(board, thresholds | {MODEL: card.threshold})])
+                | {"retrieval": retrieval},
                 "curves": curves(board),
                 "examples": Examples.merged(ranks.gather(examples)),
             }
+
+    def _retrieval(
+        self, card: ModelCard, encode: Encode | None, baselines: Baselines, origins: Origins, ranks: Ranks
+    ) -> Json | None:
+        """By names alone. None for a model without cosines, or without concepts that it has not seen."""
+        if encode is None or self.tables.folds is None:
+            return None
+        cuis = atom_column(self.tables.atoms, "cui").dictionary_encode()
+        concept = np.asarray(cuis.indices)
+        tested = np.flatnonzero(
+            (assigned_folds(self.tables.folds, cuis.dictionary) == card.train.fold)[concept]
+        )
+        task = Retrieval.of(concept, origins.source_concept, tested, card.seed)
+        if not len(task.queries):
+            return None
+
+        def accuracies(vectors_of: Callable[[Array], Any]) -> Json:
+            queries = vectors_of(task.queries)
+
+            def similarities(atoms: slice) -> Array:
+                heartbeat()
+                return safe_sparse_dot(queries, vectors_of(np.r_[atoms]).T, dense_output=True)
+
+            return task.accuracies(ranks.gather(task.nearest(similarities, ranks.rank, ranks.size)))
+
+        sizes = {"queries": len(task.queries), "names": len(concept)}
+        return sizes | accuracies(encode) | {"baselines": {"char_tfidf": accuracies(baselines.tfidf)}}
 
 
 @dataclass(frozen=True)

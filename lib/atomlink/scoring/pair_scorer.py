@@ -7,12 +7,20 @@ from typing import Protocol
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pinned_tables import PinnedTables
+from atomlink.datasets.staged_names import atom_names
 from atomlink.formats.tabular.pair_files import Term
 from atomlink.model_store import StoredModel
 from atomlink.models.batches import Features
+from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.numeric.arrays import Array
+from atomlink.text.names import NameEncoder, Names
 
 Score = Callable[[Array, Array], Array]
+Encode = Callable[[Array], Array]
+
+
+def encoding(encoder: NameEncoder, names: Names) -> Encode:
+    return lambda atoms: encoder.name_vectors(names.take(atoms))
 
 
 class PairScorer(Protocol):
@@ -21,6 +29,9 @@ class PairScorer(Protocol):
 
     def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
         """Scores for pairs of atom ids."""
+
+    def name_vectors(self, tables: PinnedTables, cache: NodeCache) -> Encode | None:
+        """For atom ids, if the model's names can be searched by their cosines."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,14 @@ class NetworkScorer:
     def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:
         card = self.model.card
         return self._scoring(inputs_of(card.kind).of_atoms(tables, card, cache), tables.words())
+
+    def name_vectors(self, tables: PinnedTables, cache: NodeCache) -> Encode | None:
+        card = self.model.card
+        if card.kind.reads == "encodings":
+            return inputs_of(card.kind).of_atoms(tables, card, cache).pack
+        if card.kind.reads == "subwords":
+            return encoding(SubwordEncoder.of(self.model.weights), atom_names(tables.atoms, cache))
+        return None
 
     def _scoring(self, features: Features, words: list[str]) -> Score:
         from atomlink.models.encoder import build_encoder

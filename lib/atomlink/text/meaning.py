@@ -28,6 +28,15 @@ _OPPOSITES = {frozenset(stems(pair)) for pair in _OPPOSITE_WORDS.split()}
 _PREFIXES = [pair.split("/") for pair in _OPPOSITE_PREFIXES.split()]
 _DENIALS = frozenset(("no", "non", "not", "without", "minus"))
 _SHORTEST_ROOT = 4
+_CONTRADICTED = 0.02  # the highest score
+
+
+def lowered_if_contradictory(scores: Array, names: Names, left: Array, right: Array) -> Array:
+    """Such pairs keep their order among themselves."""
+    rows, scores = np.flatnonzero(scores > _CONTRADICTED), scores.copy()
+    rows = rows[contradictions(names, left[rows], names, right[rows])]
+    scores[rows] = _CONTRADICTED * (1 + scores[rows]) / 2
+    return scores
 
 
 def contradictions(one: Names, left: Array, other: Names, right: Array) -> Array:

@@ -56,15 +56,17 @@ _PREFIXED = re.compile(
     re.IGNORECASE,
 )
 _MARKERS = re.compile(r"(?<![^\s(,])(?:[A-Z][A-Za-z]{0,2}\d*[+-]/?){2,}(?![^\s),])")
+# Each pattern comes after what a name must have for it, which is far quicker to look for.
 _SPELT_OUT = [
-    (re.compile(pattern, re.IGNORECASE), words)
-    for pattern, words in (
-        (r"(?<![^\s(/=<>-])\.(?=\d)", "0."),
-        (r"(?<![^\s(=])[-\u2212](?=\d)", "minus "),
-        (r"\b(?:due to|secondary to|caused by)\b", "due"),
-        (r"\bß\b", "beta"),
-        ("↑", " increased "),
-        ("↓", " decreased "),
+    (hint, re.compile(pattern, re.IGNORECASE), words)
+    for hint, pattern, words in (
+        (".", r"(?<![^\s(/=<>-])\.(?=\d)", "0."),
+        ("-", r"(?<![^\s(=])-(?=\d)", "minus "),
+        (" to", r"\b(?:due|secondary) to\b", "due"),
+        (" by", r"\bcaused by\b", "due"),
+        ("ß", r"\bß\b", "beta"),
+        ("↑", "↑", " increased "),
+        ("↓", "↓", " decreased "),
     )
 ]
 _ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
@@ -72,16 +74,23 @@ _ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
 
 def words_only_in(name: str, other: str) -> list[str]:
     """The words of a name whose stems the other lacks."""
-    wanted = set(stems(name)) - set(stems(other))
-    words = [word for word in dict.fromkeys(default_tokens(name)) if wanted.intersection(stems(word))]
+    wanted = _stem_set(name) - _stem_set(other)
+    words = [word for word in dict.fromkeys(default_tokens(name)) if wanted & _stem_set(word)]
     return words or sorted(wanted)
 
 
+@lru_cache(1 << 16)
+def _stem_set(name: str) -> frozenset[str]:
+    return frozenset(stems(name))
+
+
 def stems(name: str) -> list[str]:
-    if "+" in name or "-" in name:
+    name = name.replace("\u2212", "-")
+    lower = name.lower()
+    if "-" in name or "+" in name:
         name = _MARKERS.sub(lambda markers: re.sub(r"([+-])/?", r"\1, ", markers[0]), name)
-    for pattern, words in _SPELT_OUT:
-        name = pattern.sub(words, name)
+    for hint, pattern, words in _SPELT_OUT:
+        name = pattern.sub(words, name) if hint in lower else name
     tokens, found = joined_tokens(name), []
     for before, token in pairwise(["", *tokens]):
         if (token == "x" and before not in _COUNTED) or (len(tokens) == 1 and token in _NUMERALS):

@@ -28,7 +28,6 @@ _MINED_PER_ATOM = 4
 _MINED_AMONG = 400_000  # names. A larger release gives each epoch other ones.
 _FIRST_SQUARE = 1e-9  # A row's first gradient, if faint, should not move it a whole step.
 _ABSENT = -1
-K = dict(names=1.0, syn=1.0, head=1.0, drop=0.0, gain=1.0, through=1.0)
 
 
 class _Batch(NamedTuple):
@@ -105,13 +104,8 @@ class ContrastiveStep(TrainStep):
         rows = tf.gather(self.encoder.table.value, used)
         with tf.GradientTape() as tape:
             tape.watch(rows)
-            kept = (
-                tf.cast(tf.random.uniform([tf.size(used), 1]) >= K["drop"], tf.float32) / (1 - K["drop"])
-                if K["drop"]
-                else 1.0
-            )
-            encoded = self.encoder.encode_from(atoms.atoms, rows * kept if K["drop"] else rows)
-            loss = K["head"] * self._pair_loss(encoded, labels)
+            encoded = self.encoder.encode_from(atoms.atoms, rows)
+            loss = self._pair_loss(encoded, labels)
             if self._settings.contrast:
                 # A rank without pairs of its own repeats another's, which must not count twice.
                 loss += self._contrast(encoded, labels, tf.where(weight > 0, atoms.concepts, _ABSENT))
@@ -120,19 +114,12 @@ class ContrastiveStep(TrainStep):
         gradients, row_gradients = tape.gradient(scaled_loss, (self._weights, rows))
         totals = self._descend(gradients, rate, tf.stack([loss, spread_of(encoded.name.vector), stop]))
         if self._settings.update_vectors:
-            size = K["gain"] * rate * self._settings.vector_learning_rate
+            size = rate * self._settings.vector_learning_rate
             self._adagrad(used, tf.convert_to_tensor(row_gradients) / scale, size)
         return [totals]
 
     def _pair_loss(self, encoded: Atom, labels: tf.Tensor) -> tf.Tensor:
         count = tf.size(labels)
-        if K["through"] != 1:
-            t = K["through"]
-
-            def damp(x):
-                return t * x + (1 - t) * tf.stop_gradient(x) if x.shape[-1] == 256 else x
-
-            encoded = tf.nest.map_structure(damp, encoded)
         halves = [tf.split(column, [count, count, -1]) for column in tf.nest.flatten(encoded)]
         left, right = (tf.nest.pack_sequence_as(encoded, [own[side] for own in halves]) for side in (0, 1))
         logits = tf.stack(self.encoder.comparison.logits(left, right))
@@ -156,8 +143,8 @@ class ContrastiveStep(TrainStep):
             odds = tf.exp(_SHARPNESS * lead) * tf.cast(is_rival, tf.float32)
             return tf.reduce_sum(tf.math.log1p(tf.reduce_sum(odds, axis=1)))
 
-        return K["names"] * loss(encoded.name.vector) + (
-            K["syn"] * loss(encoded.surroundings.synonyms) if encoded.surroundings else 0
+        return loss(encoded.name.vector) + (
+            loss(encoded.surroundings.synonyms) if encoded.surroundings else 0
         )
 
     def _of_all_ranks(self, vectors: tf.Tensor, concepts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -29,7 +29,7 @@ class Concepts(NamedTuple):
 
     @classmethod
     def of_pairs(cls, rows: Array, keys: Array) -> "Concepts":
-        """Names that synonyms or equal keys join are one concept. Others are not known to differ, so none is mined."""
+        """Synonyms and equal keys join names. Others are not known to differ, so none is mined."""
         key_of = np.unique(keys, return_inverse=True)[1]
         left, right = key_of[rows[rows[:, 2] == 1, :2].T]
         links = sparse.coo_array((np.ones(len(left), bool), (left, right)), (len(keys), len(keys)))

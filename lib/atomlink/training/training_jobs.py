@@ -13,17 +13,18 @@ from atomlink.datasets.pinned_tables import PinnedTables
 from atomlink.datasets.staged_names import atom_column, atom_names
 from atomlink.distributed.ranks import Ranks
 from atomlink.errors import InputError
-from atomlink.folds import Folds, assigned_folds, fold_assignments, may_have_seen, validation_rows
+from atomlink.folds import Folds, assigned_folds, may_have_seen, validation_rows
 from atomlink.formats.tabular.pair_files import PairFile
-from atomlink.lake.lineage import derived_table
+from atomlink.lake.lineage import derived_table, is_made_from
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import VECTORS
-from atomlink.model_store import ModelCard, load_model, read_card
+from atomlink.model_store import NO_VECTORS, ModelCard, load_model, read_card
 from atomlink.models.registry import model_of
 from atomlink.models.subword.features import SubwordFeatures
-from atomlink.models.subword.words import RARITIES, rarities_of
+from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 from atomlink.text.tokens import TOKENIZERS
+from atomlink.training.starting_weights import WordVectors, starting_weights
 from atomlink.training.training_data import Concepts, TrainingData
 
 if TYPE_CHECKING:
@@ -56,7 +57,6 @@ class LakeJob(TrainingJob):
     tables: PinnedTables
     vectors: Snapshot | None
     start: Location | None
-    fold_assignments: Snapshot | None
 
     @classmethod
     def plan(
@@ -77,7 +77,7 @@ class LakeJob(TrainingJob):
             }
             if earlier:
                 known["vectors_origin"] = earlier.vectors_origin
-            elif VECTORS in inputs_of(model).tables:
+            elif VECTORS in inputs_of(model).tables or _has_vectors_from_a_file(release, tables):
                 snapshots.append(vectors := derived_table(release, VECTORS, tables.features))
                 known["vectors_origin"] = vectors.manifest.counts["origin"]
         card = ModelCard.plan(
@@ -93,7 +93,7 @@ class LakeJob(TrainingJob):
         )
         if earlier and may_have_seen(earlier, card.train.fold, release, tables.atoms, tables.pairs):
             card = card.model_copy(update={"start_saw_test_fold": True})
-        return cls(card, out, tables, vectors, start, fold_assignments(release, tables.pairs))
+        return cls(card, out, tables, vectors, start)
 
     def data(self, workers: WorkerSettings) -> TrainingData:
         folds, cache = Folds.of(self.card.train), NodeCache.of(workers)
@@ -109,16 +109,28 @@ class LakeJob(TrainingJob):
         weights = earlier.weights if earlier else None
         if not isinstance(features, SubwordFeatures):
             return TrainingData(training, validation, features, vectors, self.tables.words, weights)
-        weights = weights or {RARITIES: rarities_of(atom_names(self.tables.atoms, cache), features.shape)}
-        return TrainingData(training, validation, features, vectors, list, weights, self._concepts(folds))
+        weights = weights or starting_weights(
+            atom_names(self.tables.atoms, cache),
+            self.card.model,
+            self._by_word(vectors) if self.vectors else None,
+        )
+        return TrainingData(training, validation, features, NO_VECTORS, list, weights, self._concepts(folds))
+
+    def _by_word(self, vectors: Array) -> WordVectors:
+        """A word that the release's tokenizer does not make gets the mean."""
+        row_of, padded = (
+            {word: row for row, word in enumerate(self.tables.words())},
+            np.vstack([vectors, vectors.mean(0)]),
+        )
+        return lambda words: padded[[row_of.get(word, -1) for word in words]]
 
     def _concepts(self, folds: Folds) -> Concepts:
         """Under folds by pair, any negative that is mined could be one of the test's."""
         cuis = atom_column(self.tables.atoms, "cui").dictionary_encode()
         of_atom = np.asarray(cuis.indices)
-        if self.fold_assignments is None:
+        if self.tables.folds is None:
             return Concepts(of_atom, np.zeros(0, int))
-        fold = assigned_folds(self.fold_assignments, cuis.dictionary)
+        fold = assigned_folds(self.tables.folds, cuis.dictionary)
         return Concepts(of_atom, np.flatnonzero(np.isin(fold, folds.train)[of_atom]))
 
     def _split(self, role: str, folds: tuple[int, ...], ratio: int) -> Split:
@@ -130,6 +142,11 @@ class LakeJob(TrainingJob):
                 "The release is too small, or pairs.min_jaccard too high."
             )
         return split
+
+
+def _has_vectors_from_a_file(release: Release, tables: PinnedTables) -> bool:
+    stored = release.find(VECTORS)
+    return bool(stored and "file" in stored.manifest.recipe.inputs and is_made_from(stored, tables.features))
 
 
 @dataclass(frozen=True)
@@ -149,7 +166,8 @@ class FileJob(TrainingJob):
         vectors_file: Location | None,
     ) -> "FileJob":
         earlier, inputs, origin = read_card(start) if start else None, {"pairs": pairs.fingerprint}, "none"
-        needs_vectors = VECTORS in inputs_of(model_of(settings.model)).tables
+        model = model_of(settings.model)
+        needs_vectors = VECTORS in inputs_of(model).tables or (vectors_file and model.reads == "subwords")
         if needs_vectors and earlier:
             origin = earlier.vectors_origin
         elif needs_vectors:
@@ -184,9 +202,15 @@ class FileJob(TrainingJob):
         weights = earlier.weights if earlier else None
         training, concepts = PairList(rows[~validates]), None
         if isinstance(features, SubwordFeatures):
-            weights = weights or {RARITIES: rarities_of(features.names, features.shape)}
+            given = self._from_file if self.vectors_file else None
+            weights = weights or starting_weights(features.names, self.card.model, given)
             concepts = Concepts.of_pairs(training.rows, features.names.keys)
         return TrainingData(training, validation, features, vectors, lambda: words, weights, concepts)
+
+    def _from_file(self, words: list[str]) -> Array:
+        from atomlink.stages.features.build_vectors import vectors_for_names
+
+        return vectors_for_names([], words, self.vectors_file, self.vectors, self.card.seed)
 
 
 def for_few_pairs(settings: Settings, pairs: int) -> Settings:

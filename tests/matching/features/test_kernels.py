@@ -10,12 +10,12 @@ from atomlink.matching.features import concept_features, context_features
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.text.names import Names
-from atomlink.text.subwords import SubwordTable
+from releases import untrained_encoder
 
 TAUGHT = Names.of(["renal cyst", "kidney cyst", "renal stone", "kidney stone", "liver stone"])
 LEXICON = Lexicon.learn(TAUGHT, *np.array([[0, 2, 2], [1, 3, 4], [1, 1, 0], [0, 1, 1]]))
 # With no weights, every word is as rare as any: 1.
-WORDS = WordModel(SubwordTable.empty(32), LEXICON, IdfWeights.of(Names.of(["once"])))
+WORDS = WordModel(untrained_encoder(TAUGHT), LEXICON, IdfWeights.of(Names.of(["once"])))
 
 
 def features(left, right):
@@ -57,7 +57,7 @@ def test_features_of_two_names(left, right, expected):
 
 def test_features_of_two_concepts():
     found = features(["gouty joint", "podagra"], ["gouty toe 1", "Podagra"])
-    a, b = WORDS.subwords.name_vectors(Names.of(["gouty joint", "gouty toe 1"]))
+    a, b = WORDS.encoder.name_vectors(Names.of(["gouty joint", "gouty toe 1"]))
     expected = {
         "equal_keys_of_synonyms": 1,
         "equal_keys_of_both_preferred": 0,

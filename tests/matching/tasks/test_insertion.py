@@ -4,7 +4,8 @@ import pytest
 from atomlink import api
 from atomlink.matching.features.lexicon import PAIR, entry
 from atomlink.matching.matcher_store import load_matcher
-from atomlink.model_store import read_card
+from atomlink.model_store import load_model, read_card
+from atomlink.models.subword.words import TABLE
 from atomlink.storage import Location
 from atomlink.text.names import Names
 from releases import atom, read_tsv, rows, spelt, validate_sssom, write_release, write_tsv
@@ -186,7 +187,7 @@ def test_the_matcher_is_evaluated_on_unseen_concepts(matcher_lake, quick, capfd)
     assert "may have seen" not in capfd.readouterr().err
 
 
-def test_only_two_folds_teach_the_lexicon_and_the_encoder(matcher_lake):
+def test_only_the_training_folds_teach_the_lexicon_and_the_encoder(matcher_lake):
     lexicon = load_matcher(Location.of(matcher_lake / "small/models/matcher")).word_model.lexicon
     folds = {row["cui"]: row["fold"] for row in rows(matcher_lake, "small", "folds")}
     names = {}
@@ -198,4 +199,29 @@ def test_only_two_folds_teach_the_lexicon_and_the_encoder(matcher_lake):
         for cui, own in keys.items()
         if len(own) > 1 and entry(PAIR, own[0], own[1]) in lexicon.keys
     }
-    assert taught == {3, 4}
+    assert taught == {2, 3, 4}
+
+
+def test_the_matcher_takes_the_releases_encoder_and_follows_it(own_lake, quick, tmp_path, capfd):
+    terms, models = (
+        write_tsv(tmp_path / "t.tsv", ("code", "term"), ("1", "organ1 disorder")),
+        own_lake / "small/models",
+    )
+
+    def tables():
+        api.insert(terms, out=tmp_path / "out", lake=own_lake, settings=quick)
+        return [
+            load_model(Location.of(models / name)).weights[TABLE].astype("float16")
+            for name in ("cnn-lstm", "matcher")
+        ]
+
+    before = tables()
+    assert "epoch" not in capfd.readouterr().err
+    api.train(lake=own_lake, settings=quick | {"train.epochs": 1})
+    after = tables()
+    assert np.array_equal(*before)
+    assert np.array_equal(*after)
+    assert not np.array_equal(before[0], after[0])
+    capfd.readouterr()
+    tables()
+    assert "trained" not in capfd.readouterr().err

@@ -59,7 +59,7 @@ class Catalog:
         names, habits = without_habits(*(Source(side.names, side.concept_of) for side in (self, other)))
         if habits:
             say(
-                f"{stage}: many names have {' or '.join(map(str, habits))}, and match only without it, so it is "
+                f"{stage}: many names match only without {' or '.join(map(str, habits))}, so that is "
                 "ignored. To keep it, add --set matcher.habits=false."
             )
         return replace(self, names=names)

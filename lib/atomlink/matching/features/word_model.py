@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from atomlink.datasets.name_index import index_names
 from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.lexicon import Lexicon
@@ -59,7 +60,7 @@ class NameSearch(Protocol):
 
 @dataclass(frozen=True)
 class WordModel:
-    """Matchers of format version 1 differ in the first four methods."""
+    """Matchers of format version 1 differ in the first five methods."""
 
     encoder: StoredEncoder
     lexicon: Lexicon
@@ -75,6 +76,9 @@ class WordModel:
 
     def spellings(self, names: Names) -> pa.Array:
         return pc.binary_join(names.stems(), " ")
+
+    def index(self, names: Names) -> Any:
+        return index_names(names, self.encoder)
 
     def other_searches(self, names: Names) -> list[NameSearch]:
         return []

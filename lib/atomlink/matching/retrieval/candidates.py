@@ -8,7 +8,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from atomlink.datasets.name_index import index_names, nearest
+from atomlink.datasets.name_index import nearest
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.word_model import NameSearch, WordModel
@@ -30,12 +30,12 @@ class Index:
 
     @classmethod
     def of(cls, names: Names, words: WordModel) -> "Index":
-        return cls(words.encoder, index_names(names, words.encoder), words.other_searches(names))
+        return cls(words.encoder, words.index(names), words.other_searches(names))
 
     @classmethod
     def of_release(cls, atoms: ReleaseView, words: WordModel) -> "Index":
         def write(folder: Path) -> None:
-            faiss.write_index(index_names(atoms.names, words.encoder), str(folder / "index"))
+            faiss.write_index(words.index(atoms.names), str(folder / "index"))
 
         folder = atoms.cache.staged(atoms.snapshot, [*atoms.reading, words.encoder.fingerprint], write)
         return cls(words.encoder, faiss.read_index(str(folder / "index")), words.other_searches(atoms.names))

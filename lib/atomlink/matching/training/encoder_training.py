@@ -18,10 +18,11 @@ from atomlink.matching.training.mining import LabelledNames
 from atomlink.model_store import NO_VECTORS, ModelCard, find_card, load_model
 from atomlink.models.registry import ENCODER
 from atomlink.models.subword.name_encoder import SubwordEncoder
-from atomlink.models.subword.words import Shape, rarities_of
+from atomlink.models.subword.words import Shape
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 from atomlink.text.names import Names
+from atomlink.training.starting_weights import starting_weights
 from atomlink.training.training_data import Concepts, TrainingData
 from atomlink.training.training_jobs import TrainingJob, for_few_pairs
 
@@ -68,8 +69,8 @@ class EncoderTrainer:
         """The encoder before training. `names` decide how rare a word is."""
         if self.earlier and isinstance(self.earlier.encoder, SubwordEncoder):
             return self.earlier.encoder
-        shape = Shape(self.settings.model.subword_rows, self.settings.matcher.dimensions)
-        return SubwordEncoder.untrained(shape, rarities_of(names, shape))
+        model = self.settings.model.model_copy(update={"dimensions": self.settings.matcher.dimensions})
+        return SubwordEncoder.untrained(Shape.of(model), starting_weights(names, model))
 
     def learn(
         self,

@@ -98,7 +98,7 @@ def train_reranker(
     def fit_context(rows: Array) -> Trees:
         if labels.sum() < _FEW_MATCHES:
             return Trees(CONTEXT)
-        return Trees(CONTEXT).fit(np.vstack(features[:, rows]), np.tile(labels[rows], 2), seed)
+        return Trees(CONTEXT).fit(np.concatenate(features[:, rows]), np.tile(labels[rows], 2), seed)
 
     calibration = Calibration.unfitted()
     if calibrates:

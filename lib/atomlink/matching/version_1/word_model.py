@@ -1,12 +1,13 @@
 """Their words: stems without directions, keys without marks, and an index of tokens."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from atomlink.datasets.name_index import index_names
 from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.word_model import NameSearch, WordModel
@@ -45,6 +46,9 @@ class Version1Words(WordModel):
 
     def spellings(self, names: Names) -> pa.Array:
         return pc.utf8_lower(names.texts)
+
+    def index(self, names: Names) -> Any:
+        return index_names(names, self.encoder, compressed=len(names) > 500_000, probes=16)
 
     def other_searches(self, names: Names) -> list[NameSearch]:
         return [TokenIndex(names)]

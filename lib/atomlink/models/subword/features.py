@@ -8,13 +8,12 @@ import numpy as np
 from atomlink.models.batches import Packed, Sequences, pack_sequences
 from atomlink.models.subword.words import Bag, Shape, Words
 from atomlink.numeric.arrays import Array, Ragged
-from atomlink.text.meaning import contradictions
+from atomlink.text.meaning import lowered_if_contradictory
 from atomlink.text.names import Names, word_hashes
 
 # How many are compared one by one: a name's words, a source concept's names, and their words.
 WORDS_COMPARED, NAMES_COMPARED, SYNONYM_WORDS_COMPARED = 12, 24, 64
 NOTHING = -1
-_CONTRADICTED = 0.02  # of its score remains to a pair whose names contradict each other
 
 
 class Context(NamedTuple):
@@ -90,17 +89,17 @@ class SubwordFeatures:
         )
 
     def vetted(self, scores: Array, left: Array, right: Array) -> Array:
-        """Names without words match nothing. Nor do those that contradict each other, unless a source joins them."""
+        """Names without words match nothing. Nor do contradictory ones, unless they share a synonym."""
         ours, theirs = (self._synonyms(side) for side in (left, right))
-        has_words = [side.sums(self.names.keys != 0) > 0 for side in (ours, theirs)]
-        scores = scores * has_words[0] * has_words[1]
-        rows = np.flatnonzero(scores > _CONTRADICTED)
-        rows = rows[contradictions(self.names, left[rows], self.names, right[rows])]
-        for row in rows:
-            a, b = (set(self.names.keys[side.row(row)]) for side in (ours, theirs))
-            if max(len(a), len(b)) == 1 or not a & b:
-                scores[row] = _CONTRADICTED * (1 + scores[row]) / 2
-        return scores
+        keys = [Ragged(self.names.keys[side.values], side.offsets) for side in (ours, theirs)]
+        for side in keys:
+            scores = scores * (side.values[side.offsets[:-1]] != 0)
+        lowered = lowered_if_contradictory(scores, self.names, left, right)
+        for row in np.flatnonzero(lowered < scores).tolist():
+            a, b = (set(side.row(row)) for side in keys)
+            if a & b and len(a | b) > 1:
+                lowered[row] = scores[row]
+        return lowered
 
     def _synonyms(self, atoms: Array) -> Ragged:
         """An atom without any is its own."""

@@ -49,8 +49,8 @@ class SubwordEncoder:
         return cls({name: weights[name] for name in WEIGHTS})
 
     @classmethod
-    def untrained(cls, shape: Shape, rarities: Array) -> "SubwordEncoder":
-        """Spellings weighted by their rarity, and nothing else."""
+    def untrained(cls, shape: Shape, tables: Mapping[str, Array]) -> "SubwordEncoder":
+        """Nothing but the given tables: spellings, weighted by their rarity."""
         layers = {
             "roles": (ROLE_COLUMNS + TRAITS + 1, ROLES),
             "gates": (ROLES, 1),
@@ -58,13 +58,13 @@ class SubwordEncoder:
             "name_lstm": (FILTERS, 4 * LSTM_UNITS),
             "order": (LSTM_UNITS, shape.width),
         }
-        sizes = {
+        sizes: dict[str, tuple[int, ...]] = {
             TABLE: (shape.rows, shape.dimensions + ROLE_COLUMNS),
             _RECURRENT: (LSTM_UNITS, 4 * LSTM_UNITS),
         }
         for layer, size in layers.items():
             sizes |= {f"{layer}.kernel": size, f"{layer}.bias": size[-1:]}
-        return cls({name: np.zeros(size, np.float32) for name, size in sizes.items()} | {RARITIES: rarities})
+        return cls({name: np.zeros(size, np.float32) for name, size in sizes.items()} | dict(tables))
 
     def learned(self) -> dict[str, Array]:
         """The weights that training can go on from. Layers of zeros could never learn."""

@@ -89,7 +89,7 @@ def rarities_of(names: Names, shape: Shape) -> Array:
 
 
 def table_from(vocabulary: pa.Array, vectors: Array, shape: Shape) -> Array:
-    """A table that starts from other vectors of some words: their main directions, on the whole words' rows."""
+    """A start from other vectors of some words: their main directions, on the whole words' rows."""
     centred = vectors - vectors.mean(0)
     directions = np.linalg.svd(centred, full_matrices=False)[2][: shape.dimensions]
     lengths = Subwords.of(vocabulary, shape.width).learned.lengths

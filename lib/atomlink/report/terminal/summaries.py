@@ -47,8 +47,22 @@ def describe_evaluation(figures: _Summary) -> str:
             table(["", *_COLUMNS.values()], by_scorer),
             f"At threshold {figures['threshold']:.3f}: {confusion}",
             table(["Slice", "Pairs", "F1", "AP", "Best baseline's AP"], by_slice),
+            *_retrieval(figures["model"], figures.get("retrieval")),
         ]
     )
+
+
+def _retrieval(model: str, found: _Summary | None) -> list[str]:
+    if not found:
+        return []
+    rows = [
+        [name, number(own["accuracy_at_1"]), number(own["accuracy_at_5"])]
+        for name, own in ({model: found} | found["baselines"]).items()
+    ]
+    return [
+        f"{found['queries']:,} test names look for their concept among all {found['names']:,}:",
+        table(["", "Accuracy at 1", "At 5"], rows),
+    ]
 
 
 def describe_checks(report: _Summary) -> str:

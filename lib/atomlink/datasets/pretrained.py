@@ -1,0 +1,84 @@
+"""Names as a pretrained transformer encodes them. Needs the `pretrained` extra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atomlink.config import ModelSettings
+from atomlink.distributed.watchdog import heartbeat
+from atomlink.errors import InputError
+from atomlink.numeric.arrays import Array, unit
+from atomlink.text.meaning import lowered_if_contradictory
+from atomlink.text.names import Names
+
+_NAMES_AT_ONCE, _LONGEST = 256, 64  # and tokens
+
+
+@dataclass(frozen=True)
+class EncodedNames:
+    """The features of a frozen encoder."""
+
+    names: Names
+    vectors: Array
+
+    def pack(self, atoms: Array) -> Array:
+        return self.vectors[atoms].astype(np.float32)
+
+    def vetted(self, scores: Array, left: Array, right: Array) -> Array:
+        has_words = (self.names.keys[left] != 0) & (self.names.keys[right] != 0)
+        return lowered_if_contradictory(scores * has_words, self.names, left, right)
+
+
+def check_installed(settings: ModelSettings) -> None:
+    if settings.pretrained and not (find_spec("transformers") and find_spec("torch")):
+        raise InputError(
+            "model.pretrained needs an optional extra. Install it: pip install 'atomlink[pretrained]'"
+        )
+
+
+def encode(texts: Sequence[str], settings: ModelSettings) -> Array:
+    """Unit vectors, at half precision."""
+    check_installed(settings)
+    import torch
+
+    tokenizer, model = _load(settings.pretrained)
+    vectors = np.zeros((len(texts), model.config.hidden_size), np.float16)
+    by_length = np.argsort(list(map(len, texts)), kind="stable")
+    for start in range(0, len(texts), _NAMES_AT_ONCE):
+        rows = by_length[start : start + _NAMES_AT_ONCE]
+        tokens = tokenizer(
+            [texts[row] for row in rows],
+            padding=True,
+            truncation=True,
+            max_length=_LONGEST,
+            return_tensors="pt",
+        ).to(model.device)
+        with torch.inference_mode():
+            states = model(**tokens).last_hidden_state
+        is_first = settings.pooling == "cls"
+        pooled = states[:, 0] if is_first else (states * tokens["attention_mask"][:, :, None]).sum(1)
+        vectors[rows] = unit(pooled.float().cpu().numpy())
+        heartbeat()
+    return vectors
+
+
+@lru_cache(1)
+def _load(name: str) -> tuple[Any, Any]:
+    import torch
+    from transformers import AutoModel, AutoTokenizer, logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    place = str(Path(name).expanduser()) if name.startswith("~") else name
+    try:
+        tokenizer, model = (
+            kind.from_pretrained(place, trust_remote_code=False) for kind in (AutoTokenizer, AutoModel)
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"model.pretrained: {name} cannot be loaded: {str(error).splitlines()[0]}") from None
+    return tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu").eval()

@@ -1,0 +1,68 @@
+"""Retrieval against a whole release, where pairs would offer only one fold's concepts as rivals.
+
+A name looks among all names of other source concepts, and is right if it meets its own concept.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atomlink.numeric.arrays import Array, ranks_by
+
+_QUERIES = 2000
+_CUTS = (1, 5)
+_KEPT = 200  # names for each query, which is ample for five concepts
+_NAMES_AT_ONCE = 10_000
+
+# For a slice of the atoms, their similarities to each query: [query, atom].
+Similarities = Callable[[slice], Array]
+
+
+class Retrieval(NamedTuple):
+    queries: Array
+    concept: Array  # of each atom
+    source_concept: Array
+
+    @classmethod
+    def of(cls, concept: Array, source_concept: Array, tested: Array, seed: int) -> "Retrieval":
+        """Queries are drawn from the `tested` atoms that have a synonym to find."""
+        units = np.unique(concept.astype(np.int64) << 32 | source_concept) >> 32
+        able = tested[np.bincount(units)[concept[tested]] > 1]
+        return cls(np.sort(np.random.default_rng(seed).permutation(able)[:_QUERIES]), concept, source_concept)
+
+    def nearest(self, similarities: Similarities, rank: int, ranks: int) -> tuple[Array, Array]:
+        """Each query's best atoms in one rank's share of the release, and their similarities."""
+        best = np.zeros((len(self.queries), 0), np.int64), np.zeros((len(self.queries), 0), np.float32)
+        for part in list(self._parts())[rank::ranks]:
+            scores = similarities(part)
+            scores[self.source_concept[self.queries, None] == self.source_concept[part]] = -np.inf
+            atoms = np.broadcast_to(np.arange(part.start, part.stop), scores.shape)
+            best = _best_of([best, _best_of([(atoms, scores)])])
+        return best
+
+    def accuracies(self, shares: list[tuple[Array, Array]]) -> dict[str, Any]:
+        atoms, scores = _best_of(shares)
+        query, column = np.nonzero(scores > -np.inf)
+        concept, scores = self.concept[atoms[query, column]], scores[query, column]
+        # Ties go by a hash of the concept, which favours no answer.
+        order = np.lexsort((concept.astype(np.int64) * 2654435761 % 2**32, -scores))
+        first = order[np.sort(np.unique((query << 32 | concept)[order], return_index=True)[1])]
+        place = ranks_by(query[first], scores[first])[
+            concept[first] == self.concept[self.queries[query[first]]]
+        ]
+        return {f"accuracy_at_{cut}": int((place < cut).sum()) / len(self.queries) for cut in _CUTS}
+
+    def _parts(self) -> Iterator[slice]:
+        atoms = len(self.concept)
+        return (slice(at, min(atoms, at + _NAMES_AT_ONCE)) for at in range(0, atoms, _NAMES_AT_ONCE))
+
+
+def _best_of(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    atoms, scores = (
+        np.hstack(column) if len(parts) > 1 else column[0] for column in zip(*parts, strict=True)
+    )
+    if scores.shape[1] <= _KEPT:
+        return atoms, scores
+    kept = np.argpartition(scores, -_KEPT, axis=1)[:, -_KEPT:]
+    return np.take_along_axis(atoms, kept, 1), np.take_along_axis(scores, kept, 1)

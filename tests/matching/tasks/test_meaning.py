@@ -1,0 +1,61 @@
+"""The matcher of the built-in sample, on names whose meaning lies in their order, marks or spelling."""
+
+import pytest
+
+from atomlink import api
+from atomlink.model_store import read_card
+from atomlink.storage import Location
+from meanings import APART, OTHER_SPELLINGS, SAME_KEY
+from releases import SAMPLE, atom, read_tsv, rows, write_release, write_tsv
+
+
+@pytest.fixture(scope="module")
+def sample(spark, tmp_path_factory):
+    """The lake, and the matcher's folder."""
+    lake = tmp_path_factory.mktemp("sample")
+    api.ingest(SAMPLE, lake=lake)
+    settings = {"workers.cache_dir": lake / "cache", "train.epochs": 1, "matcher.max_queries": 4000}
+    return lake, api.train(model="matcher", lake=lake, settings=settings)["path"]
+
+
+def inserted(terms, lake, model, folder):
+    file = write_tsv(folder / "terms.tsv", ("code", "term"), *enumerate(terms))
+    api.insert(
+        file,
+        out=folder / "out",
+        lake=lake,
+        model_dir=model,
+        precision=0.9,
+        settings={"workers.cache_dir": folder},
+    )
+    return sorted(read_tsv(folder / "out" / "decisions.tsv"), key=lambda row: int(row["code"]))
+
+
+def test_insert_keeps_meanings_apart_and_finds_other_spellings(sample, tmp_path):
+    pairs = [pair for pair in APART + SAME_KEY + OTHER_SPELLINGS if pair[1] != "lorazepam 0.5 mg"]
+    pairs = [(a, b) for a, b in pairs if not b.startswith(("chronic anemia", "20 mg"))]
+    release = write_release(tmp_path / "r", [atom(f"A{at}", f"C{at}", b) for at, (_, b) in enumerate(pairs)])
+    api.ingest(release, lake=tmp_path / "lake")
+    decisions = inserted([a for a, _ in pairs], tmp_path / "lake", sample[1], tmp_path)
+    found = {pair for at, pair in enumerate(pairs) if decisions[at]["concept"] == f"C{at}"}
+    assert found == set(pairs) - set(APART)
+
+
+def test_score_keeps_meanings_apart_and_knows_the_releases_synonyms(sample, tmp_path):
+    pairs = write_tsv(
+        tmp_path / "p.tsv", ("left", "right"), ("Heart attacks", "myocardial infarction"), *APART
+    )
+    known, *apart = (score for *_, score in api.score(sample[1], pairs))
+    assert known > read_card(Location.of(sample[1])).threshold > max(apart)
+
+
+@pytest.mark.parametrize("form", ["{} (disorder)", "{}, unspecified"])
+def test_a_files_habit_costs_no_match(sample, form, tmp_path, capfd):
+    names = [row["text"] for row in rows(sample[0], "sample", "atoms") if row["preferred"]][::20][:300]
+    outcomes = []
+    for folder, terms in (("plain", names), ("habit", map(form.format, names))):
+        (tmp_path / folder).mkdir()
+        decisions = inserted(terms, *sample, tmp_path / folder)
+        outcomes.append({(row["code"], row["concept"]) for row in decisions if row["status"] == "accepted"})
+    assert len(outcomes[0] & outcomes[1]) >= 0.98 * len(outcomes[0]) > 0.9 * len(names)
+    assert capfd.readouterr().err.count("at the end, so that is ignored") == 1
