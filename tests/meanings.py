@@ -24,6 +24,7 @@ SAME_KEY = [
     ("Anemia, Hemolytic", "hemolytic anemia"),
     ("Cysts of the Breast", "breast cyst"),
     ("Tumours, haemangioma type IIa", "hemangioma 2A tumor"),
+    ("carcinoma in situ of breast", "breast carcinoma in situ"),
     ("First_Rib", "rib 1"),
     ("nonmalignant β-cell", "non-malignant beta cell"),
     ("ß-thalassemia", "beta thalassemia"),

@@ -2,6 +2,7 @@ import shutil
 from collections import Counter
 from operator import itemgetter
 
+import numpy as np
 import pytest
 
 from atomlink import api
@@ -80,9 +81,8 @@ def test_the_warm_start_begins_where_the_old_model_ended(line):
     old, new = (
         load_model(Location.of(line["lake"] / name / "models/cnn-lstm")) for name in ("small", "later")
     )
-    assert "zebra" in set(new.words) - set(old.words)
-    assert vectors_for(new, ["organ7"]) == pytest.approx(vectors_for(old, ["organ7"]), abs=1e-6)
-    assert new.weights["dense_50.kernel"] == pytest.approx(old.weights["dense_50.kernel"], abs=1e-6)
+    for name, weight in old.weights.items():
+        np.testing.assert_allclose(new.weights[name], weight, atol=1e-6, err_msg=name)
     assert line["results"]["previous"]["evaluate"]["pairs"] == line["results"]["evaluate"]["pairs"]
 
 
@@ -150,6 +150,51 @@ def test_an_experiment_with_folds_by_pair_does_not_make_a_matcher_forget_its_lin
     later, atoms = release_in(lake, "later"), sorted(rows(lake, "later", "atoms"), key=itemgetter("atom_id"))
     folds = concept_folds(later, later.snapshot(ATOMS), 0)
     assert dict(zip(dict.fromkeys(row["cui"] for row in atoms), folds, strict=True))[line["tested"]] == 3
+
+
+def test_a_matcher_that_goes_on_from_another_is_fair_only_within_its_line(line, quick, tmp_path):
+    lake, settings = shutil.copytree(line["lake"], tmp_path / "lake"), quick | {"train.epochs": 1}
+    api.train(
+        model="matcher", lake=lake, release="small", out=tmp_path / "other", settings=settings | {"seed": 1}
+    )
+    doubts = []
+    for start in (lake / "small/models/matcher", tmp_path / "other"):
+        api.train(lake=lake, release="later", from_model=start, out=tmp_path / "heir", settings=settings)
+        doubts.append(
+            api.evaluate(tmp_path / "heir", lake=lake, release="later", settings=quick)[
+                "may_have_seen_test_concepts"
+            ]
+        )
+    assert doubts == [False, True]
+
+
+def test_under_folds_by_pair_a_model_has_seen_the_tested_concepts(own_lake, quick, tmp_path):
+    api.pairs(lake=own_lake, settings={"pairs.folds_by": "pair", "pairs.ratio": 1})
+    api.train(lake=own_lake, out=tmp_path / "m", settings=quick | {"train.epochs": 1})
+    figures = api.evaluate(tmp_path / "m", lake=own_lake, settings=quick)
+    assert (figures["may_have_seen_test_concepts"], figures["retrieval"]) == (True, None)
+
+
+def test_the_heir_of_a_model_without_subwords_starts_cold_or_keeps_its_words(
+    line, word_model_dir, quick, tmp_path, capfd
+):
+    lake, settings = shutil.copytree(line["lake"], tmp_path / "lake"), quick | {"train.epochs": 1}
+    shutil.rmtree(lake / "small/models/cnn-lstm")
+    home = shutil.copytree(word_model_dir, lake / "small/models/cnn-lstm")
+
+    def heir(chosen):
+        return load_model(
+            Location.of(api.train(lake=lake, release="later", settings=settings | chosen)["path"])
+        )
+
+    assert not heir({}).card.started_from
+    assert "add --set model.subwords=false" in capfd.readouterr().err
+    old, new = (
+        load_model(Location.of(home)),
+        heir({"model.subwords": False, "train.vector_learning_rate": 1e-9}),
+    )
+    assert "zebra" in set(new.words) - set(old.words)
+    assert vectors_for(new, ["organ7"]) == pytest.approx(vectors_for(old, ["organ7"]), abs=1e-6)
 
 
 def test_verdicts_follow_merges(line, quick, tmp_path):

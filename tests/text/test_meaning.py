@@ -8,7 +8,6 @@ from meanings import APART, OTHER_SPELLINGS, SAME_KEY
 COMPATIBLE = [
     ("upper lobe", "superior lobe"),
     ("hemoglobin alpha chain", "hemoglobin A chain"),
-    ("carcinoma in situ of breast", "breast carcinoma in situ"),
     ("pain in knee", "knee pain"),
     ("CD4+ cell", "CD4 cell"),
     ("eye", "Eyes"),

@@ -1,11 +1,14 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss
 
 from atomlink import api
 from atomlink.model_store import load_model
+from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.numeric.arrays import unit
 from atomlink.storage import Location
 from releases import invented_pairs, vectors_for, write_tsv
 
@@ -71,6 +74,19 @@ def test_a_start_that_knows_the_test_fold_is_pointed_out(lake, model_dir, quick,
     )
     assert api.evaluate(tmp_path, lake=lake, settings=quick)["may_have_seen_test_concepts"]
     assert "may have seen some of the test concepts" in capfd.readouterr().err
+
+
+def test_the_default_model_starts_from_a_file_of_word_vectors(quick, tmp_path):
+    twins = [("kidney", "renal"), ("liver", "hepatic"), ("heart", "cardiac")]
+    lines = [f"{word} {' '.join(map(str, np.eye(3)[at]))}" for at, own in enumerate(twins) for word in own]
+    (tmp_path / "v.txt").write_text("\n".join(["6 3", *lines]))
+    frozen = quick | {"vectors.path": tmp_path / "v.txt", "train.update_vectors": False}
+    api.train(
+        model="cnn-lstm", pairs=invented_pairs(tmp_path / "p.tsv", 40), out=tmp_path / "m", settings=frozen
+    )
+    encoder = SubwordEncoder.of(load_model(Location.of(tmp_path / "m")).weights)
+    kidney, renal, liver = unit(encoder.word_vectors(pa.array(["kidney", "renal", "liver"])))
+    assert kidney @ renal > kidney @ liver + 0.2
 
 
 def test_a_file_with_one_label_is_refused(tmp_path):

@@ -58,7 +58,9 @@ def vectors(**shared: Any) -> Result:
 
 @command("workers", *IN_LAKE)
 def train(
-    model: Annotated[str | None, option("NAME", "lstm, cnn-lstm, bigru, r-transformer or matcher.")] = None,
+    model: Annotated[
+        str | None, option("NAME", "cnn-lstm, matcher, pretrained, lstm, bigru or r-transformer.")
+    ] = None,
     out: Annotated[str | None, option("DIR", "By default LAKE/RELEASE/models/NAME.")] = None,
     pairs: Annotated[str | None, option("FILE", "Labelled pairs to learn from, instead of the lake.")] = None,
     from_model: Annotated[str | None, option("MODEL_DIR", "A trained model to go on from.", "--from")] = None,

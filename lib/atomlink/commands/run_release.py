@@ -116,7 +116,7 @@ def _inherit(
             f"--previous: the old model was tested on fold {card.train.fold}. "
             f"Add --set train.fold={card.train.fold}."
         )
-    elif card.format_version == 1 and card.kind.reads != model.reads:
+    elif (card.kind.reads, model.reads) == ("words", "subwords"):
         warn(
             f"{home} has no subwords, so training starts from nothing. To go on from it, "
             f"add {' '.join(model.options_to_match(card.kind))}"

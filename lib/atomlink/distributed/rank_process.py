@@ -4,7 +4,8 @@ import os
 from contextlib import nullcontext, suppress
 from typing import Any
 
-import scipy.linalg  # noqa: F401  Its BLAS must be loaded before its threads can be limited.
+import faiss  # noqa: F401  Its OpenMP must be loaded before its threads can be limited,
+import scipy.linalg  # noqa: F401  and so must this BLAS.
 import tensorflow as tf
 from threadpoolctl import threadpool_limits
 
@@ -26,6 +27,7 @@ def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
             # A lone process waits for nobody, so it needs no watchdog.
             watchdog(ranks.rank, settings.timeout_seconds) if ranks.size > 1 else nullcontext(),
             threadpool_limits(1, "blas"),  # Idle BLAS threads spin, on cores that TensorFlow needs.
+            threadpool_limits(_threads(ranks, settings), "openmp"),
         ):
             return job.run(ranks, settings)
     except tf.errors.OpError as error:
@@ -36,6 +38,10 @@ def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
         ) from error
 
 
+def _threads(ranks: Ranks, settings: WorkerSettings) -> int:
+    return settings.threads or max(1, usable_cores() // ranks.local_size)
+
+
 def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
     """Take one GPU and a fair share of the cores, so that a node's ranks do not contend."""
     gpus = tf.config.list_physical_devices("GPU")
@@ -44,10 +50,9 @@ def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
         raise InputError(
             f"This node has {len(gpus)} GPUs for {ranks.local_size} workers. Start one worker for each GPU."
         )
-    threads = settings.threads or max(1, usable_cores() // ranks.local_size)
     # A program that has already used TensorFlow keeps its own choices, which can no longer change.
     with suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        tf.config.threading.set_intra_op_parallelism_threads(_threads(ranks, settings))
         # Handing a step's small operations from thread to thread costs more than it gains.
         tf.config.threading.set_inter_op_parallelism_threads(1)
         if gpus:

@@ -10,7 +10,7 @@ import numpy as np
 
 from atomlink.numeric.arrays import Array, ranks_by
 
-_QUERIES = 2000
+_QUERIES, _COMPARISONS = 2000, 3_000_000_000  # at most
 _CUTS = (1, 5)
 _KEPT = 200  # names for each query, which is ample for five concepts
 _NAMES_AT_ONCE = 10_000
@@ -29,7 +29,8 @@ class Retrieval(NamedTuple):
         """Queries are drawn from the `tested` atoms that have a synonym to find."""
         units = np.unique(concept.astype(np.int64) << 32 | source_concept) >> 32
         able = tested[np.bincount(units)[concept[tested]] > 1]
-        return cls(np.sort(np.random.default_rng(seed).permutation(able)[:_QUERIES]), concept, source_concept)
+        count = min(_QUERIES, _COMPARISONS // len(concept))
+        return cls(np.sort(np.random.default_rng(seed).permutation(able)[:count]), concept, source_concept)
 
     def nearest(self, similarities: Similarities, rank: int, ranks: int) -> tuple[Array, Array]:
         """Each query's best atoms in one rank's share of the release, and their similarities."""

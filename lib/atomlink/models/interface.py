@@ -38,7 +38,7 @@ class Model:
         return [
             f"--set model.{key}={','.join(value) if isinstance(value, list) else as_option(value)}"
             for key, value in wanted.items()
-            if value != own[key]
+            if value not in (own[key], getattr(self.settings, key))
         ]
 
     @property

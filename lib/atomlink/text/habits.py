@@ -14,8 +14,9 @@ from atomlink.text.names import Names, keys_of
 from atomlink.text.stems import DIRECTIONS, Kind, kind_of
 
 _LONGEST, _MOST_HABITS = 3, 6
-_LEAST_NAMES, _LEAST_SHARE = 5, 0.1
-_LEAST_GAIN = 0.05  # of the names that show it
+_LEAST_NAMES = 5
+_LEAST_SHARE = 0.1  # names that show it, for each concept
+_LEAST_GAIN = 0.12  # of the names that show it. Fewer meet an equal by chance: "blood cell" meets "blood".
 _MARGIN = 3
 
 
@@ -77,7 +78,7 @@ def without_habits(source: Source, other: Source) -> tuple[Names, list[Habit]]:
 
 
 def _frequent_ends(source: Source) -> Iterator[Habit]:
-    least = max(_LEAST_NAMES, _LEAST_SHARE * (source.concept_of >= 0).sum())
+    least = max(_LEAST_NAMES, _LEAST_SHARE * np.count_nonzero(np.bincount(source.concept_of + 1)[1:]))
     for is_last in (False, True):
         for length in range(1, _LONGEST + 1):
             ends = source.ends(length, is_last)[1]
