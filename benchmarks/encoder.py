@@ -1,6 +1,6 @@
 """The default model: a plain run, what each part adds, pretrained encoders, and two ranks against one.
 
-Ablations train for one epoch, and are judged on the validation fold. The last line printed is JSON.
+Ablations train for one epoch at 1:1, and are judged on the validation fold. The last line printed is JSON.
 """
 
 import json
@@ -102,8 +102,8 @@ def plain_run(files: Path, release: Release) -> dict[str, Any]:
 
 
 def ablation(release: Release, out: Path, overrides: dict[str, Any]) -> dict[str, Any]:
-    settings = overrides | {"train.epochs": 1}
-    api.train(lake=str(release.location.parent), release=release.name, out=out, workers=2, settings=settings)
+    settings = overrides | {"train.epochs": 1, "train.ratio": 1}
+    api.train(lake=str(release.location.parent), release=release.name, out=out, settings=settings)
     return in_fresh_process(Judged(Location.of(out), release, "validation"), 1, load_settings())
 
 

@@ -111,7 +111,10 @@ def test_negatives_are_mined_among_other_concepts_of_the_training_folds(lake, qu
     ]
     assert {fold[atom["aui"]] for pair in mined for atom in pair} == {2, 3, 4}
     assert all(a["cui"] != b["cui"] for a, b in mined)
-    assert np.mean([bool(set(a["tokens"]) & set(b["tokens"])) for a, b in mined]) > 0.8
+    ours, theirs = ([set(atom["tokens"]) for atom in side] for side in zip(*mined, strict=True))
+    shuffled = np.random.default_rng(0).permutation(theirs)
+    nearest, any_other = (sum(map(bool, map(set.intersection, ours, side))) for side in (theirs, shuffled))
+    assert nearest > 2 * any_other
 
 
 def test_overwriting_the_table_changes_nothing_for_a_started_job(own_lake, lstm, tmp_path):

@@ -14,9 +14,9 @@ from atomlink.distributed.launch import check_workers, launch
 from atomlink.distributed.ranks import is_first_rank
 from atomlink.errors import InputError
 from atomlink.formats.tabular.pair_files import PairFile
-from atomlink.lake.lineage import is_current
+from atomlink.lake.lineage import is_current, is_made_from
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import ATOMS, VECTORS
+from atomlink.lake.schemas import ATOMS, FEATURES, VECTORS
 from atomlink.model_store import ModelCard, find_card, home_of
 from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
@@ -33,7 +33,7 @@ def train(
         card, learn = train_matcher.plan(release, settings, start)
         work = partial(train_matcher.train, learn, card, out, workers, settings, start)
     else:
-        if data_stages.needs_vectors(settings) and not start and not release.find(VECTORS):
+        if data_stages.needs_vectors(settings) and not start and _lacks_vectors(release):
             say(describe_stage(data_stages.vectors(release, settings)))
         job = LakeJob.plan(release, settings, out, start)
         card, work = job.card, partial(launch, job, workers, settings)
@@ -76,6 +76,14 @@ def matcher_of(release: Release, workers: int, settings: Settings) -> Location:
         return home
     train(release, home, workers, settings.changed("model", name=MATCHER))
     return home
+
+
+def _lacks_vectors(release: Release) -> bool:
+    """`run` makes none for the default model. Those from a file are never replaced unasked."""
+    stored = release.find(VECTORS)
+    return not stored or not (
+        "file" in stored.manifest.recipe.inputs or is_made_from(stored, release.snapshot(FEATURES))
+    )
 
 
 def _has_other_encoder(release: Release, matcher: ModelCard, settings: Settings) -> bool:

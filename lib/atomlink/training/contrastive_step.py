@@ -66,10 +66,8 @@ class ContrastiveStep(TrainStep):
         hits = hard_negatives(
             self._features.names.take(distinct), concept_of[distinct], encoder, own, _MINED_PER_ATOM
         )
-        self._mined_for, self._mined = (
-            atoms,
-            np.append(distinct, _ABSENT)[np.concatenate(ranks.gather(hits))[twin]],
-        )
+        self._mined_for = atoms
+        self._mined = np.append(distinct, _ABSENT)[np.concatenate(ranks.gather(hits))[twin]]
 
     def pack(self, pairs: Array) -> _Batch:
         """Hashes make the choices, so that a pair is treated alike on any rank."""

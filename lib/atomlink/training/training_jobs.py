@@ -118,10 +118,8 @@ class LakeJob(TrainingJob):
 
     def _by_word(self, vectors: Array) -> WordVectors:
         """A word that the release's tokenizer does not make gets the mean."""
-        row_of, padded = (
-            {word: row for row, word in enumerate(self.tables.words())},
-            np.vstack([vectors, vectors.mean(0)]),
-        )
+        row_of = {word: row for row, word in enumerate(self.tables.words())}
+        padded = np.vstack([vectors, vectors.mean(0)])
         return lambda words: padded[[row_of.get(word, -1) for word in words]]
 
     def _concepts(self, folds: Folds) -> Concepts:

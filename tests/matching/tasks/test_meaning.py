@@ -1,10 +1,13 @@
 """The matcher of the built-in sample, on names whose meaning lies in their order, marks or spelling."""
 
+from collections import defaultdict
+
 import pytest
 
 from atomlink import api
 from atomlink.model_store import read_card
 from atomlink.storage import Location
+from atomlink.text.stems import stems
 from meanings import APART, OTHER_SPELLINGS, SAME_KEY
 from releases import SAMPLE, atom, read_tsv, rows, write_release, write_tsv
 
@@ -32,8 +35,9 @@ def inserted(terms, lake, model, folder):
 
 
 def test_insert_keeps_meanings_apart_and_finds_other_spellings(sample, tmp_path):
-    pairs = [pair for pair in APART + SAME_KEY + OTHER_SPELLINGS if pair[1] != "lorazepam 0.5 mg"]
-    pairs = [(a, b) for a, b in pairs if not b.startswith(("chronic anemia", "20 mg"))]
+    # Without those that would offer another pair's name a true match.
+    twins = ("lorazepam 0.5", "chronic anemia", "20 mg")
+    pairs = [pair for pair in APART + SAME_KEY + OTHER_SPELLINGS if not pair[1].startswith(twins)]
     release = write_release(tmp_path / "r", [atom(f"A{at}", f"C{at}", b) for at, (_, b) in enumerate(pairs)])
     api.ingest(release, lake=tmp_path / "lake")
     decisions = inserted([a for a, _ in pairs], tmp_path / "lake", sample[1], tmp_path)
@@ -42,11 +46,19 @@ def test_insert_keeps_meanings_apart_and_finds_other_spellings(sample, tmp_path)
 
 
 def test_score_keeps_meanings_apart_and_knows_the_releases_synonyms(sample, tmp_path):
-    pairs = write_tsv(
-        tmp_path / "p.tsv", ("left", "right"), ("Heart attacks", "myocardial infarction"), *APART
-    )
-    known, *apart = (score for *_, score in api.score(sample[1], pairs))
-    assert known > read_card(Location.of(sample[1])).threshold > max(apart)
+    names = defaultdict(list)
+    for row in rows(sample[0], "sample", "atoms"):
+        names[row["cui"]].append(row["text"])
+    unlike = [(own[0], own[-1]) for own in names.values() if not set(stems(own[0])) & set(stems(own[-1]))][
+        :50
+    ]
+    scores = [
+        score
+        for *_, score in api.score(
+            sample[1], write_tsv(tmp_path / "p.tsv", ("left", "right"), *unlike, *APART)
+        )
+    ]
+    assert min(scores[:50]) > read_card(Location.of(sample[1])).threshold > max(scores[50:])
 
 
 @pytest.mark.parametrize("form", ["{} (disorder)", "{}, unspecified"])

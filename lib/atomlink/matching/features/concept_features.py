@@ -93,13 +93,16 @@ def _concept_features(
         b, b_end = bounds[right[pair]], bounds[right[pair] + 1]
         for i in range(a, a_end):
             for j in range(b, b_end):
-                cosine = dot(names.vectors, i, j)
+                twin = i if names.unspaced[i] == names.unspaced[j] and keys[i] != keys[j] else j
+                cosine = dot(names.vectors, i, twin)
                 shared = dice(
-                    words[offsets[i] : offsets[i + 1]], words[offsets[j] : offsets[j + 1]], names.rarities
+                    words[offsets[i] : offsets[i + 1]],
+                    words[offsets[twin] : offsets[twin + 1]],
+                    names.rarities,
                 )
                 # 0 to 3: neither name is preferred, only the right one, only the left one, or both.
                 standing = 2 * (preferred[i] or i == a) + (preferred[j] or j == b)
-                if keys[i] == keys[j]:
+                if keys[i] == keys[twin]:
                     row[_COLUMN.equal_keys_of_synonyms + standing] += 1
                     row[_COLUMN.longest_equal_name] = max(row[_COLUMN.longest_equal_name], letters[i])
                 of_cosine = _COLUMN.best_cosine_of_synonyms + standing

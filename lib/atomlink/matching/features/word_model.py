@@ -13,6 +13,7 @@ from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.numeric.arrays import Array, look_up, unit
+from atomlink.numeric.hashing import text_hashes
 from atomlink.text.names import NameEncoder, Names, letters_of, rarity, word_hashes
 from atomlink.text.stems import kind_of
 
@@ -37,6 +38,7 @@ class NameArrays(NamedTuple):
     words: Array
     offsets: Array
     keys: Array
+    unspaced: Array  # equal for names that differ only in where their words break
     vectors: Array
     # by word
     hashes: Array
@@ -83,11 +85,15 @@ class WordModel:
     def other_searches(self, names: Names) -> list[NameSearch]:
         return []
 
+    def _unspaced(self, names: Names) -> Array:
+        return text_hashes(pc.replace_substring_regex(self.spellings(names), r" (\pL)", r"\1"), 0)
+
     def prepare(self, names: Names) -> NameArrays:
         hashes, vectors = word_hashes(names.vocabulary), self.encoder.word_vectors(names.vocabulary)
         return NameArrays(
             *names.words,
             names.keys,
+            self._unspaced(names) if self.is_current and len(names.words.values) else names.keys,
             self.encoder.name_vectors(names),
             hashes,
             np.append(self.rarities.values, np.float32(1))[look_up(self.rarities.hashes, hashes)],
