@@ -4,6 +4,7 @@ Ablations train for one epoch at 1:1, and are judged on the validation fold. The
 """
 
 import json
+import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "started from MiniLM": MINI,
     "MiniLM, frozen": MINI | {"model.name": "pretrained"},
 }
-TIMED_PAIRS = 50_000  # on each rank
+TIMED_PAIRS = 40_000  # on each rank
 
 
 @dataclass
@@ -108,13 +109,16 @@ def ablation(release: Release, out: Path, overrides: dict[str, Any]) -> dict[str
 
 
 def two_ranks(release: Release, work: Path) -> dict[str, Any]:
-    settings = load_settings(overrides={"workers.threads": 1})
-    job = LakeJob.plan(release, settings, Location.of(work / "unsaved"))
-    one, two = (
-        in_fresh_process(Ours(job, ranks * TIMED_PAIRS), ranks, settings)["pairs_per_second"]
-        for ranks in (1, 2)
-    )
-    return {"one": one, "two": two, "ratio": round(two / one, 2)}
+    """A lone rank also feeds itself on the second core, unless it is held to one."""
+    settings, cores = load_settings(overrides={"workers.threads": 1}), sorted(os.sched_getaffinity(0))
+    job, speeds = LakeJob.plan(release, settings, Location.of(work / "unsaved")), {}
+    for name, ranks, allowed in (("one", 1, 2), ("one_on_one_core", 1, 1), ("two", 2, 2)):
+        os.sched_setaffinity(0, cores[:allowed])
+        speeds[name] = in_fresh_process(Ours(job, ranks * TIMED_PAIRS, validates=False), ranks, settings)[
+            "pairs_per_second"
+        ]
+    os.sched_setaffinity(0, cores)
+    return speeds | {f"two_to_{name}": round(speeds["two"] / speeds[name], 2) for name in list(speeds)[:2]}
 
 
 def main() -> None:

@@ -37,6 +37,7 @@ class Ours:
     pairs: int
     target_f1: float = 1
     validate_every: int = 0
+    validates: bool = True
 
     def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
         from atomlink.training.trainer import rate_at
@@ -57,7 +58,7 @@ class Ours:
                 if checks[-1][1] >= self.target_f1:
                     break
             started = time.perf_counter()
-        f1 = checks[-1][1] if checks else run.validate()["f1"]
+        f1 = checks[-1][1] if checks else run.validate()["f1"] if self.validates else 0
         return _result(step, step_pairs, seconds, f1) | {"f1_by_step": checks}
 
 

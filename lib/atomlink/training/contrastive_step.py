@@ -30,6 +30,9 @@ _FIRST_SQUARE = 1e-9  # A row's first gradient, if faint, should not move it a w
 _ABSENT = -1
 
 
+_Rivals = tuple[tf.Tensor, tf.Tensor]  # vectors, and their concepts
+
+
 class _Batch(NamedTuple):
     atoms: SubwordBatch  # the left atoms, the right ones, and the names mined for the left ones
     concepts: Any
@@ -130,44 +133,51 @@ class ContrastiveStep(TrainStep):
         """InfoNCE. A synonym competes with the right atom of every pair, and with all mined names."""
         count, synonyms = tf.size(labels), tf.cast(tf.where(labels > 0)[:, 0], tf.int32)
         anchors = tf.gather(concepts, synonyms)
-
-        def loss(vectors: tf.Tensor) -> tf.Tensor:
+        spaces = [encoded.name.vector, *([encoded.surroundings.synonyms] if encoded.surroundings else [])]
+        offered = [
+            (tf.split(vectors, [count, -1])[1], concepts[count : tf.shape(vectors)[0]]) for vectors in spaces
+        ]
+        losses = []
+        for vectors, (rivals, their_concepts) in zip(spaces, self._of_all_ranks(offered), strict=True):
             ours, theirs = tf.gather(vectors, synonyms), tf.gather(vectors, synonyms + count)
-            rivals, their_concepts = self._of_all_ranks(
-                tf.split(vectors, [count, -1])[1], concepts[count : tf.shape(vectors)[0]]
-            )
             is_rival = (anchors[:, None] != their_concepts) & (their_concepts != _ABSENT)
             lead = tf.matmul(ours, rivals, transpose_b=True) - tf.reduce_sum(ours * theirs, 1, keepdims=True)
             odds = tf.exp(_SHARPNESS * lead) * tf.cast(is_rival, tf.float32)
-            return tf.reduce_sum(tf.math.log1p(tf.reduce_sum(odds, axis=1)))
+            losses.append(tf.reduce_sum(tf.math.log1p(tf.reduce_sum(odds, axis=1))))
+        return tf.add_n(losses)
 
-        return loss(encoded.name.vector) + (
-            loss(encoded.surroundings.synonyms) if encoded.surroundings else 0
-        )
-
-    def _of_all_ranks(self, vectors: tf.Tensor, concepts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each rank's vectors get their gradients from all ranks' losses."""
+    def _of_all_ranks(self, offered: list[_Rivals]) -> list[_Rivals]:
+        """In one exchange. Each rank's vectors get their gradients from all ranks' losses."""
         ranks = self._ranks
         if ranks.size == 1:
-            return vectors, concepts
-        labels = ranks.concatenate(tf.stack([concepts, tf.fill(tf.shape(concepts), ranks.rank)], axis=1))
+            return offered
+        labels = [
+            tf.stack(
+                [concepts, tf.fill(tf.shape(concepts), space), tf.fill(tf.shape(concepts), ranks.rank)], 1
+            )
+            for space, (_, concepts) in enumerate(offered)
+        ]
+        concepts, spaces, owners = tf.unstack(ranks.concatenate(tf.concat(labels, 0)), 3, axis=1)
 
         @tf.custom_gradient
         def joined(own: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
             def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                return tf.boolean_mask(ranks.sum(upstream), labels[:, 1] == ranks.rank)
+                return tf.boolean_mask(ranks.sum(upstream), owners == ranks.rank)
 
             return ranks.concatenate(own), gradient
 
-        return joined(vectors), labels[:, 0]
+        columns = joined(tf.concat([vectors for vectors, _ in offered], 0)), concepts
+        return list(
+            zip(*(tf.dynamic_partition(column, spaces, len(offered)) for column in columns), strict=True)
+        )
 
     def _adagrad(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """Ranks apply the same rows in the same order, so their tables stay identical."""
         if self._ranks.size > 1:
-            rows, places = tf.unique(self._ranks.concatenate(rows))
-            gradients = tf.math.unsorted_segment_sum(
-                self._ranks.concatenate(gradients), places, tf.size(rows)
-            )
+            rows, gradients = self._ranks.concatenate(rows), self._ranks.concatenate(gradients)
+            order = tf.argsort(rows, stable=True)
+            rows, places = tf.unique(tf.gather(rows, order))
+            gradients = tf.sparse.segment_sum(gradients, order, places)
         if self._settings.precision == "mixed_float16":  # What has overflowed is skipped.
             gradients = tf.where(tf.math.is_finite(gradients), gradients, 0.0)
         squares = tf.gather(self._squares.value, rows) + tf.reduce_mean(
