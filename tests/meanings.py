@@ -18,6 +18,9 @@ APART = [
     ("sinus bradycardia", "sinus tachycardia"),
     ("hepatitis B", "hepatitis C"),
     ("1q2 deletion", "2q1 deletion"),
+    ("LDL/HDL ratio", "HDL/LDL ratio"),
+    ("BMI >= 30", "BMI <= 30"),
+    ("warfarin 2.5 mg", "warfarin 25 mg"),
     ("no diabetes", "diabetes"),
 ]
 SAME_KEY = [
@@ -25,6 +28,7 @@ SAME_KEY = [
     ("Cysts of the Breast", "breast cyst"),
     ("Tumours, haemangioma type IIa", "hemangioma 2A tumor"),
     ("carcinoma in situ of breast", "breast carcinoma in situ"),
+    ("carcinoma in situ of cervix", "cervix in situ carcinoma"),
     ("First_Rib", "rib 1"),
     ("nonmalignant β-cell", "non-malignant beta cell"),
     ("ß-thalassemia", "beta thalassemia"),

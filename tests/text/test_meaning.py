@@ -11,6 +11,13 @@ COMPATIBLE = [
     ("pain in knee", "knee pain"),
     ("CD4+ cell", "CD4 cell"),
     ("eye", "Eyes"),
+    ("PAIN IN LEGS", "Pain in leg"),
+    ("warfarin 5.0 mg", "warfarin 5 mg"),
+    ("digoxin 0.250 mg", "digoxin 0.25 mg"),
+    ("heparin 1,000 IU", "heparin 1000 IU"),
+    ("Ca2+", "Ca++"),
+    ("collagen X", "collagen type X"),
+    ("Yellow No. 5", "Yellow 5"),
     ("olmesartan 20 mg / amlodipine 5 mg", "amlodipine 5 mg / olmesartan 20 mg"),
 ]
 
@@ -24,6 +31,11 @@ def judged(pair):
 @pytest.mark.parametrize("pair", APART)
 def test_order_marks_and_opposites_keep_names_apart(pair):
     assert judged(pair) == (False, True, True)
+
+
+def test_sides_belong_to_the_words_after_them():
+    assert judged(("left hand and right foot", "right hand and left foot"))[1:] == (True, True)
+    assert judged(("left hand and right foot", "right foot and left hand"))[1:] == (False, False)
 
 
 @pytest.mark.parametrize("pair", SAME_KEY)

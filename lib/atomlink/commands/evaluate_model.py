@@ -85,13 +85,13 @@ def evaluate_on_file(model: Location, file: Location, workers: int, settings: Se
 
 def score(model: Location, file: Location) -> list[tuple[str, str, float]]:
     pairs = _read_for(read_card(model), file, labelled=False)
-    rows = zip(pairs.left, pairs.right, scores_of(model, pairs).tolist(), strict=True)
+    rows = zip(pairs.left, pairs.right, scores_of(model, pairs, looks_up=True).tolist(), strict=True)
     return [(left.text, right.text, value) for left, right, value in rows]
 
 
-def scores_of(model: Location, pairs: PairFile) -> Array:
+def scores_of(model: Location, pairs: PairFile, looks_up: bool = False) -> Array:
     terms, left, right = pairs.numbered()
-    return scorer_of(model).of_terms(terms)(left, right) if terms else np.zeros(0)
+    return scorer_of(model, looks_up).of_terms(terms)(left, right) if terms else np.zeros(0)
 
 
 def _read_for(card: ModelCard, file: Location, labelled: bool) -> PairFile:

@@ -22,10 +22,11 @@ from atomlink.storage import Location
 def run(release: Release, given: Input, previous: Release | None, workers: int, settings: Settings) -> Json:
     # What can be refused should not wait for the Spark stages to show.
     check_workers(workers, settings)
-    check_installed(settings.model)
     data_stages.vectors_file(settings)
     previous = previous or _predecessor(release, settings)
     lineage, start = _inherit(previous, release, settings) if previous else (None, None)
+    if not start:
+        check_installed(settings.model)
     steps = [
         lambda: data_stages.ingest(release, given, settings),
         lambda: data_stages.pairs(release, settings, lineage),

@@ -103,7 +103,8 @@ def _unless_trained(
 ) -> Json:
     started = time.monotonic()
     check_workers(workers, settings)
-    check_installed(settings.model)
+    if not start:
+        check_installed(settings.model)
     out.check_is_no_file("--out")
     if start == out:
         raise InputError(

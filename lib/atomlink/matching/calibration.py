@@ -34,9 +34,11 @@ class Calibration(NamedTuple):
 
     def threshold(self, confidence: Array, precision: float) -> float:
         """The lowest at which `precision` is expected of these decisions, if it ever held in calibration."""
-        if len(self.correct) and _lowest_with(self.confidence, self.correct, precision) == np.inf:
-            return np.inf
-        return _lowest_with(confidence, confidence, precision)
+        has_held = self.observed_threshold(precision) < np.inf
+        return _lowest_with(confidence, confidence, precision) if has_held else np.inf
+
+    def observed_threshold(self, precision: float) -> float:
+        return _lowest_with(self.confidence, self.correct, precision) if len(self.correct) else 0.0
 
 
 def shares(query: Array, logits: Array, queries: int) -> tuple[Array, Array]:

@@ -21,10 +21,10 @@ class KnownSynonyms(NamedTuple):
         return cls(keys[order], concepts[order].astype(np.int32))
 
     def join(self, left: Array, right: Array) -> Array:
-        """For each pair of keys, whether one concept has both."""
+        """For each pair of keys, whether they differ and one concept has both."""
         cells = []
         for keys in (left, right):
             first, end = (self.keys.searchsorted(keys, side) for side in ("left", "right"))
             found = Ragged.gather(self.concepts, first, end - first)
             cells.append(found.owners << 32 | found.values)
-        return np.isin(np.arange(len(left)), np.intersect1d(*cells) >> 32)
+        return np.isin(np.arange(len(left)), np.intersect1d(*cells) >> 32) & (left != right)

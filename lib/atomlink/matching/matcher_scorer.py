@@ -11,6 +11,7 @@ from atomlink.evaluation.metrics import rounded
 from atomlink.formats.tabular.pair_files import Term
 from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.model_store import load_model, read_card
@@ -19,9 +20,10 @@ from atomlink.scoring.pair_scorer import Encode, NetworkScorer, PairScorer, Scor
 from atomlink.storage import Location
 
 
-def scorer_of(folder: Location) -> PairScorer:
+def scorer_of(folder: Location, looks_up: bool = False) -> PairScorer:
+    """`looks_up` lets a matcher answer from its release's synonyms, which no evaluation may."""
     return (
-        _MatcherScorer(load_matcher(folder))
+        _MatcherScorer(load_matcher(folder), looks_up)
         if read_card(folder).kind.reranks
         else NetworkScorer(load_model(folder))
     )
@@ -30,15 +32,16 @@ def scorer_of(folder: Location) -> PairScorer:
 @dataclass(frozen=True)
 class _MatcherScorer:
     matcher: Matcher
+    looks_up: bool
 
     def of_terms(self, terms: Sequence[Term]) -> Score:
-        """Synonyms of the matcher's own release count as known."""
         catalog = self.matcher.word_model.read(Catalog.of_terms(terms))
-        keys = catalog.names.keys[catalog.label_rows]
+        keys, known = (
+            catalog.names.keys[catalog.label_rows],
+            self.matcher.known if self.looks_up else KnownSynonyms(),
+        )
         return lambda left, right: rounded(
-            np.maximum(
-                self.matcher.scores(catalog, left, right), self.matcher.known.join(keys[left], keys[right])
-            )
+            np.maximum(self.matcher.scores(catalog, left, right), known.join(keys[left], keys[right]))
         )
 
     def of_atoms(self, tables: PinnedTables, cache: NodeCache) -> Score:

@@ -1,6 +1,6 @@
 """A source's habits: words that it puts before or after many names, and that mean nothing there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -60,21 +60,26 @@ class Source:
         return distinct, self.concept_of[rows[first]]
 
 
-def without_habits(source: Source, other: Source) -> tuple[Names, list[Habit]]:
-    """Only stems and keys change. A name that the other side has as it is stays whole."""
+def without_habits(source: Source, other: Source, known: Sequence[Habit] = ()) -> tuple[Names, list[Habit]]:
+    """And the habits that were found. `known` are those that the other side's names have lost."""
+    for habit in known:
+        source = without_habit(habit, source, other)
     found: list[Habit] = []
     while len(found) < _MOST_HABITS:
         gains = {habit: gain for habit in _frequent_ends(source) if (gain := _gain(habit, source, other))}
         if not gains:
             break
-        found.append(habit := max(gains, key=gains.__getitem__))
-        names, (rows, bare) = source.names, source.showing(habit)
-        is_new, keys = other.concepts(names.keys[rows]) < 0, names.keys.copy()
-        keys[rows[is_new]] = bare[is_new]
-        source = replace(
-            source, names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys)
-        )
+        found.append(max(gains, key=gains.__getitem__))
+        source = without_habit(found[-1], source, other)
     return source.names, found
+
+
+def without_habit(habit: Habit, source: Source, other: Source) -> Source:
+    """Only stems and keys change. A name that the other side has as it is stays whole."""
+    names, (rows, bare) = source.names, source.showing(habit)
+    is_new, keys = other.concepts(names.keys[rows]) < 0, names.keys.copy()
+    keys[rows[is_new]] = bare[is_new]
+    return replace(source, names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys))
 
 
 def _frequent_ends(source: Source) -> Iterator[Habit]:

@@ -3,6 +3,7 @@
 A release holds too few such pairs for a model to learn them all, and one wrong dose is too many.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,6 +13,7 @@ import numpy as np
 from atomlink.numeric.arrays import Array
 from atomlink.text.names import Names
 from atomlink.text.stems import DIRECTIONS, SIGNS, Kind, kind_of, stems
+from atomlink.text.tokens import default_tokens
 
 _OPPOSITE_WORDS = """
     left/right anterior/posterior superior/inferior upper/lower medial/lateral proximal/distal
@@ -27,6 +29,7 @@ _OPPOSITE_PREFIXES = """
 _OPPOSITES = {frozenset(stems(pair)) for pair in _OPPOSITE_WORDS.split()}
 _PREFIXES = [pair.split("/") for pair in _OPPOSITE_PREFIXES.split()]
 _DENIALS = frozenset(("no", "non", "not", "without", "minus"))
+_BOUNDS = ("<=", ">=")
 _SHORTEST_ROOT = 4
 _CONTRADICTED = 0.02  # the highest score
 
@@ -42,14 +45,13 @@ def lowered_if_contradictory(scores: Array, names: Names, left: Array, right: Ar
 def contradictions(one: Names, left: Array, other: Names, right: Array) -> Array:
     """For pairs of a row of `one` and a row of the `other`."""
     ours, theirs = one.take(left), other.take(right)
-    columns = (column.to_pylist() for side in (ours, theirs) for column in (side.stems(), side.texts))
-    return np.array(
-        [
-            _contradict(a, b) or _mistakes_capitals_for_plural(a, b, f"{a_text} {b_text}")
-            for a, a_text, b, b_text in zip(*columns, strict=True)
-        ],
-        bool,
-    )
+    columns = (column.to_pylist() for column in (ours.stems(), theirs.stems(), ours.texts, theirs.texts))
+    found = [
+        (_contradict(a, b) or (has_other_key and _are_reversed(a, b)) or _only_looks_plural(a, b, texts))
+        and not _have_one_x(a, b, texts)
+        for has_other_key, a, b, *texts in zip(ours.keys != theirs.keys, *columns, strict=True)
+    ]
+    return np.array(found, bool)
 
 
 def _contradict(a: list[str], b: list[str]) -> bool:
@@ -59,8 +61,9 @@ def _contradict(a: list[str], b: list[str]) -> bool:
             len(only_a) == len(only_b) == 1 and _are_opposites(only_a[0], only_b[0])
         )
     if extra := only_a or only_b:
-        return _DENIALS.issuperset(extra) or (set(extra) <= DIRECTIONS and _are_reversed(a, b))
-    return _are_reversed(a, b) or _have_swapped_marks(a, b)
+        # Anywhere but first, "no" is as often a number or an abbreviation.
+        return _DENIALS.issuperset(extra) and ("no" not in extra or (a if only_a else b)[0] == "no")
+    return _have_swapped_marks(a, b) or _have_swapped_sides(a, b)
 
 
 def _only_in(words: list[str], others: list[str]) -> list[str]:
@@ -69,10 +72,22 @@ def _only_in(words: list[str], others: list[str]) -> list[str]:
 
 def _are_other_kinds(a: Sequence[str], b: Sequence[str]) -> bool:
     """Numbers, letters, signs and the like on both sides. A letter may stand for its Greek twin."""
-    if any(kind_of(word) not in (Kind.NUMBER, Kind.TYPE) for word in (*a, *b)):
+    if any(kind_of(word) not in (Kind.NUMBER, Kind.TYPE) and word not in _BOUNDS for word in (*a, *b)):
         return False
-    ours, theirs = (sorted(word[0] if word.isalpha() else word for word in side) for side in (a, b))
-    return ours != theirs
+    if SIGNS.issuperset(a) != SIGNS.issuperset(b):  # Ca2+ is Ca++.
+        return False
+    return not _readings(a) & _readings(b)
+
+
+def _readings(words: Sequence[str]) -> set[tuple[str, ...]]:
+    """A comma splits 1,000 and 0,9 in two. Zeros at a decimal's end do not count."""
+    ways = [words, ["".join(words)], [".".join(words)]] if all(map(str.isdigit, words)) else [words]
+    return {
+        tuple(
+            sorted(word[0] if word.isalpha() else re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", word) for word in way)
+        )
+        for way in ways
+    }
 
 
 def _are_opposites(a: str, b: str) -> bool:
@@ -85,6 +100,8 @@ def _are_opposites(a: str, b: str) -> bool:
 
 def _are_reversed(a: list[str], b: list[str]) -> bool:
     """Words have crossed a direction from both sides. An inversion moves them one way only."""
+    if set(a) - DIRECTIONS != set(b) - DIRECTIONS:
+        return False
     for direction in DIRECTIONS.intersection(a, b):
         (before, after), (their_before, their_after) = (
             (set(side[: side.index(direction)]), set(side[side.index(direction) + 1 :])) for side in (a, b)
@@ -105,10 +122,23 @@ def _have_swapped_marks(a: list[str], b: list[str]) -> bool:
     return ours != theirs and [word for word, _ in ours] == [word for word, _ in theirs]
 
 
-def _mistakes_capitals_for_plural(a: list[str], b: list[str], texts: str) -> bool:
-    """One has capitals that only look like the plural of the other's word."""
+def _have_swapped_sides(a: list[str], b: list[str]) -> bool:
+    ours, theirs = (dict(pairwise(side)) for side in (a, b))
+    left, right = ours.get("left"), ours.get("right")
+    return (
+        left != right and bool(left and right) and (theirs.get("left"), theirs.get("right")) == (right, left)
+    )
+
+
+def _only_looks_plural(a: list[str], b: list[str], texts: list[str]) -> bool:
+    """One has an abbreviation, in capitals, that is the other's word with an s."""
     differing = sorted(set(a) ^ set(b), key=len)
     if len(differing) != 2 or differing[1] != differing[0] + "s":
         return False
-    written = texts.split()
+    written = [word for text in texts if not (text.isupper() and " " in text) for word in text.split()]
     return differing[1].upper() in written and differing[0].upper() not in written
+
+
+def _have_one_x(a: list[str], b: list[str], texts: list[str]) -> bool:
+    """Both say X, which was read as a numeral in only one."""
+    return set(a) ^ set(b) == {"x", "10"} and all("x" in default_tokens(text) for text in texts)

@@ -64,6 +64,7 @@ _SPELT_OUT = [
         ("-", r"(?<![^\s(=])-(?=\d)", "minus "),
         (" to", r"\b(?:due|secondary) to\b", "due"),
         (" by", r"\bcaused by\b", "due"),
+        ("/", r"/(?=[^/,;]+ ratio\b)", " to "),
         ("ß", r"\bß\b", "beta"),
         ("↑", "↑", " increased "),
         ("↓", "↓", " decreased "),

@@ -59,6 +59,13 @@ def test_score_keeps_meanings_apart_and_knows_the_releases_synonyms(sample, tmp_
         )
     ]
     assert min(scores[:50]) > read_card(Location.of(sample[1])).threshold > max(scores[50:])
+    labelled = write_tsv(
+        tmp_path / "l.tsv",
+        ("left", "right", "label"),
+        *((*pair, 1) for pair in unlike),
+        *((*pair, 0) for pair in APART),
+    )
+    assert api.evaluate(sample[1], pairs=labelled)["fn"] > 10  # It may not look the answers up.
 
 
 @pytest.mark.parametrize("form", ["{} (disorder)", "{}, unspecified"])
@@ -71,3 +78,12 @@ def test_a_files_habit_costs_no_match(sample, form, tmp_path, capfd):
         outcomes.append({(row["code"], row["concept"]) for row in decisions if row["status"] == "accepted"})
     assert len(outcomes[0] & outcomes[1]) >= 0.98 * len(outcomes[0]) > 0.9 * len(names)
     assert capfd.readouterr().err.count("at the end, so that is ignored") == 1
+
+
+def test_a_lone_term_still_meets_its_equal_in_a_source_with_a_habit(sample, tmp_path):
+    names = [f"{a}{b}osis" for a in ("ba", "do", "fi", "gu") for b in "lmnrt"]
+    atoms = [atom(f"A{at}", f"C{at}", f"{name} (disorder)", "A") for at, name in enumerate(names)]
+    atoms += [atom(f"B{at}", f"C{at}", name, "B") for at, name in enumerate(names[2:], 2)]
+    api.ingest(write_release(tmp_path / "r", atoms), lake=tmp_path / "lake")
+    decisions = inserted([f"{names[0]} (disorder)", names[1]], tmp_path / "lake", sample[1], tmp_path)
+    assert [(row["concept"], row["reason"][:4]) for row in decisions] == [("C0", "same"), ("C1", "same")]

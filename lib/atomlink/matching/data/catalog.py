@@ -10,7 +10,7 @@ from atomlink.console import say
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.numeric.arrays import Array, Ragged
-from atomlink.text.habits import Source, without_habits
+from atomlink.text.habits import Habit, Source, without_habits
 from atomlink.text.names import Names
 
 NONE = -1
@@ -54,9 +54,11 @@ class Catalog:
         """Just the concepts of a mask, under their old numbers."""
         return self.regrouped(np.where(concepts, np.arange(self.size), NONE), self.size)
 
-    def without_habits(self, other: "Catalog", stage: str) -> "Catalog":
+    def without_habits(self, other: "Catalog", stage: str, known: Sequence[Habit] = ()) -> "Catalog":
         """Those that show against another catalog's names."""
-        names, habits = without_habits(*(Source(side.names, side.concept_of) for side in (self, other)))
+        names, habits = without_habits(
+            Source(self.names, self.concept_of), Source(other.names, other.concept_of), known
+        )
         if habits:
             say(
                 f"{stage}: many names match only without {' or '.join(map(str, habits))}, so that is "

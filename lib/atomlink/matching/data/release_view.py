@@ -1,5 +1,6 @@
 """A release's atoms as the matcher sees them. What is slow to make stays in the node's cache."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.numeric.arrays import Array
-from atomlink.text.habits import Source, without_habits
+from atomlink.text.habits import Habit, Source, without_habits
 from atomlink.text.names import STEMMING, Names, Stemming
 
 
@@ -43,12 +44,17 @@ class ReleaseView:
     def names(self) -> Names:
         if not self.habits:
             return atom_names(self.snapshot, self.cache, self.stemming)
-        return map_names(self.cache.staged(self.snapshot, self.reading, self._write_without_habits))
+        return map_names(self._without_habits)
+
+    @property
+    def found_habits(self) -> list[Habit]:
+        stored = json.loads((self._without_habits / "habits.json").read_text())
+        return [Habit(tuple(words), is_last) for words, is_last in stored]
 
     @property
     def reading(self) -> list[str]:
         """All that decides `names`, beside the atoms."""
-        return [self.stemming.name, *["without habits"] * self.habits]
+        return [self.stemming.name, *["habits apart"] * self.habits]
 
     @cached_property
     def cui(self) -> pa.DictionaryArray:
@@ -107,12 +113,16 @@ class ReleaseView:
     def _order(self) -> Array:
         return np.argsort(self.snapshot.read(["atom_id"])["atom_id"].to_numpy())
 
-    def _write_without_habits(self, folder: Path) -> None:
-        names = atom_names(self.snapshot, self.cache, self.stemming)
-        sources, units = np.asarray(self.source.indices), np.asarray(self.source_concept.indices)
-        for source in range(len(self.source.dictionary)):
-            sides = (
-                Source(names, np.where(own, units, NONE)) for own in (sources == source, sources != source)
-            )
-            names = without_habits(*sides)[0]
-        write_names(folder, names)
+    @cached_property
+    def _without_habits(self) -> Path:
+        def write(folder: Path) -> None:
+            names, habits = atom_names(self.snapshot, self.cache, self.stemming), []
+            sources, units = np.asarray(self.source.indices), np.asarray(self.source_concept.indices)
+            for source in range(len(self.source.dictionary)):
+                ours, theirs = (np.where(own, units, NONE) for own in (sources == source, sources != source))
+                names, found = without_habits(Source(names, ours), Source(names, theirs))
+                habits += found
+            write_names(folder, names)
+            (folder / "habits.json").write_text(json.dumps(list(dict.fromkeys(habits))))
+
+        return self.cache.staged(self.snapshot, self.reading, write)

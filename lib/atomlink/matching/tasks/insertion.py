@@ -64,7 +64,7 @@ def insert(
     atoms = matcher.word_model.view(atoms)
     queries, targets = matcher.word_model.read(Catalog.of_entries(everyone)), atoms.concepts()
     if atoms.habits:
-        queries = queries.without_habits(targets, "insert")
+        queries = queries.without_habits(targets, "insert", atoms.found_habits)
     known = _already_there(everyone, atoms)
     # The first rule: atoms of one code are synonyms, unless the release itself has put them apart.
     by_rule = {(query, concepts[0]) for query, concepts in known.items() if len(concepts) == 1}
@@ -79,6 +79,8 @@ def insert(
     is_open = ~np.isin(np.arange(count), list(settled))
     # Another model's scores are not probabilities, so no precision can be promised for them.
     threshold = np.inf if scorer else matcher.calibration.threshold(confidence[is_open], precision)
+    if not matcher.word_model.is_current:
+        threshold = max(threshold, matcher.calibration.observed_threshold(precision))
     status = [ACCEPTED if value >= threshold else TO_REVIEW for value in confidence]
     why, best = {}, ranking.best()
     for query, rejected in sorted(review.rejected):

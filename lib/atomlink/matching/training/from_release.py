@@ -54,7 +54,7 @@ def learn(
     tasks = _holdout_tasks(atoms, concepts, word_model, role, turn == TEST, hash_key, trainer)
     matcher = train_reranker(tasks, word_model, settings.matcher.candidates, settings.seed, calibrates=True)
     correct = matcher.calibration.correct
-    return replace(matcher, known=KnownSynonyms.of(concepts)), summary | {
+    return replace(matcher, known=KnownSynonyms.of(replace(atoms, habits=False).concepts())), summary | {
         "calibration_decisions": len(correct),
         "calibration_accuracy": correct.mean() if len(correct) else None,
     }

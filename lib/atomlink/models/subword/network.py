@@ -61,6 +61,7 @@ class SubwordNetwork(Encoder):
         self.convolution = WordConvolution(ROLES + ORDER_COLUMNS, FILTERS, WINDOW, "convolution")
         self.name_lstm = PackedLSTM(FILTERS, LSTM_UNITS, padded, "name_lstm")
         self.order = dense("order", LSTM_UNITS, shape.width, None, 0.01)
+        self.order.kernel.assign(self.order.kernel * float(has_order))  # `SubwordEncoder` has no switch.
         self.comparison = Comparison(LSTM_UNITS, has_context)
 
     def batch_spec(self) -> SubwordBatch:

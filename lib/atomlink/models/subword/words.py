@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     @property
     def width(self) -> int:
         """Of a word's or a name's vector. Training moves its first `dimensions` numbers."""
-        return max(_LEAST_WIDTH, self.dimensions)
+        return max(_LEAST_WIDTH, -(-self.dimensions // 8) * 8)
 
     @property
     def slots(self) -> int:
