@@ -61,15 +61,19 @@ def test_a_second_run_does_no_work_and_prints_one_json_object(lake, small_releas
 
 def test_evaluate_ends_in_a_table(model_dir, small_run, quick, capfd):
     main_with(0, *command("evaluate", model_dir, settings=quick)[3:])
-    (line,) = (line for line in capfd.readouterr().out.splitlines() if line.startswith("cnn-lstm"))
-    assert line.endswith(f"{small_run[1]['evaluate']['average_precision']:.3f}")
+    figures = small_run[1]["evaluate"]
+    on_pairs, in_retrieval = (
+        line for line in capfd.readouterr().out.splitlines() if line.startswith("cnn-lstm")
+    )
+    assert on_pairs.endswith(f"{figures['average_precision']:.3f}")
+    assert in_retrieval.endswith(f"{figures['retrieval']['accuracy_at_5']:.3f}")
 
 
-def test_score_prints_a_row_for_each_row_in_any_locale(model_dir, tmp_path):
+def test_score_prints_a_row_for_each_row_in_any_locale(word_model_dir, tmp_path):
     (tmp_path / "pairs.csv").write_text(
         "left,right\n\u03c1-crystallin,\u03c1-crystallin\n<b>x</b>,[red]\n", "utf-8"
     )
-    model_dir = shutil.copytree(model_dir, tmp_path / "model")  # This locale could not name our lake.
+    model_dir = shutil.copytree(word_model_dir, tmp_path / "model")  # This locale could not name our lake.
     header, same, other = run_command(
         "score", model_dir, tmp_path / "pairs.csv", env=os.environ | PLAIN_LOCALE
     ).stdout.splitlines()
@@ -95,7 +99,7 @@ def main_with(status, *arguments):
         (["run", "--lake", "lake#1"], "cannot have # in their path"),
         (["run", "--workers", "0"], "must be at least 1"),
         (["run", "--set", "vectors.path=absent.bin"], "vectors.path: there is no file"),
-        (["train", "--model", "bert"], "'r-transformer' or 'matcher'"),
+        (["train", "--model", "bert"], "'pretrained' or 'matcher'"),
         (["evaluate", "."], "is not a model folder"),
     ],
 )

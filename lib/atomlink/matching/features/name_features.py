@@ -79,7 +79,7 @@ def name_features(names: NameArrays, lexicon: Lexicon, left: Array, right: Array
         if not (len(a) and len(b)):
             continue
         if names.unspaced[one] == names.unspaced[other] and names.keys[one] != names.keys[other]:
-            other, b = one, a  # They differ only in their spaces.
+            other, b = one, a  # They are two ways to write one name.
         only_a, only_b = only[0, : unshared(a, b, only[0])], only[1, : unshared(b, a, only[1])]
         residue = closest = prefix = suffix = 0.0
         swapped_apart = swapped_within = 0

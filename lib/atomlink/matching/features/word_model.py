@@ -38,7 +38,7 @@ class NameArrays(NamedTuple):
     words: Array
     offsets: Array
     keys: Array
-    unspaced: Array  # equal for names that differ only in where their words break
+    unspaced: Array  # equal for names that differ only in their spaces, or in how they write umlauts
     vectors: Array
     # by word
     hashes: Array
@@ -86,7 +86,11 @@ class WordModel:
         return []
 
     def _unspaced(self, names: Names) -> Array:
-        return text_hashes(pc.replace_substring_regex(self.spellings(names), r" (\pL)", r"\1"), 0)
+        hashes = text_hashes(pc.replace_substring_regex(self.spellings(names), r" (\pL)", r"\1"), 0)
+        decomposed = pc.utf8_normalize(pc.utf8_lower(names.texts), "NFD")
+        plain = pc.replace_substring_regex(decomposed, r"(\pL[aou])(?:e|\x{308})(\pL{3})", r"\1\2")
+        _, first, twin = np.unique(plain.dictionary_encode().indices, return_index=True, return_inverse=True)
+        return hashes[first][twin]
 
     def prepare(self, names: Names) -> NameArrays:
         hashes, vectors = word_hashes(names.vocabulary), self.encoder.word_vectors(names.vocabulary)
