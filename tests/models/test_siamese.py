@@ -52,7 +52,9 @@ def stock(encoder, atom):
 @pytest.mark.parametrize("name", ["lstm", "cnn-lstm"])
 def test_encodings_and_gradients_equal_stock_keras(name, padded):
     keras.utils.set_random_seed(0)
-    encoder = build_encoder(ModelSettings(name=name, context=CONTEXT, word_sum=False), 8, padded=padded)
+    encoder = build_encoder(
+        ModelSettings(subwords=False, name=name, context=CONTEXT, word_sum=False), 8, padded=padded
+    )
     weights, direction = [w.value for w in encoder.trainable_weights], RNG.normal(size=(len(ATOMS), 50))
 
     def differentiate(encode):
@@ -75,7 +77,7 @@ def test_encodings_and_gradients_equal_stock_keras(name, padded):
 def test_weights_have_the_shapes_of_table_7_and_stable_names():
     shapes = {
         name: weight.shape
-        for name, weight in build_encoder(ModelSettings(context=CONTEXT, word_sum=False), 200)
+        for name, weight in build_encoder(ModelSettings(subwords=False, context=CONTEXT, word_sum=False), 200)
         .export()
         .items()
     }
@@ -96,7 +98,9 @@ def test_weights_have_the_shapes_of_table_7_and_stable_names():
 
 @pytest.mark.parametrize(("context", "summed"), [(CONTEXT, "bag"), ([], "name")])
 def test_the_word_sum_adds_its_distance_to_yips(context, summed):
-    ours, yips = (build_encoder(ModelSettings(context=context, word_sum=on), 8) for on in (True, False))
+    ours, yips = (
+        build_encoder(ModelSettings(subwords=False, context=context, word_sum=on), 8) for on in (True, False)
+    )
     gate = RNG.normal(size=(8, 1))
     ours.load(yips.export() | {"word_sum.gate": gate, "word_sum.bias": [0.5], "word_sum.length": [0.1]})
 
@@ -120,7 +124,9 @@ def test_the_compiled_tanh_is_numpys():
 
 
 def test_the_lstm_meets_cudnns_conditions():
-    lstm = build_encoder(ModelSettings(name="lstm"), 8, padded=True).name_lstm.lstm.get_config()
+    lstm = build_encoder(
+        ModelSettings(subwords=False, name="lstm"), 8, padded=True
+    ).name_lstm.lstm.get_config()
     wanted = {
         "activation": "tanh",
         "recurrent_activation": "sigmoid",
@@ -132,6 +138,6 @@ def test_the_lstm_meets_cudnns_conditions():
 
 
 def test_a_batch_holds_each_sequence_and_word_once():
-    packed = batch_for(build_encoder(ModelSettings(name="lstm"), 8), ATOMS)["name"]
+    packed = batch_for(build_encoder(ModelSettings(subwords=False, name="lstm"), 8), ATOMS)["name"]
     assert packed.words.shape == (7, 5)
     assert sorted(packed.word_ids) == sorted({word for name in WORDS["name"] for word in name})

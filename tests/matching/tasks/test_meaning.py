@@ -68,8 +68,9 @@ def test_score_keeps_meanings_apart_and_knows_the_releases_synonyms(sample, tmp_
     assert api.evaluate(sample[1], pairs=labelled)["fn"] > 10  # It may not look the answers up.
 
 
-@pytest.mark.parametrize("form", ["{} (disorder)", "{}, unspecified"])
-def test_a_files_habit_costs_no_match(sample, form, tmp_path, capfd):
+# The first is a habit of one of the sample's own sources, and so needs no notice.
+@pytest.mark.parametrize(("form", "notices"), [("{} (disorder)", 0), ("{}, unspecified", 1)])
+def test_a_files_habit_costs_no_match(sample, form, notices, tmp_path, capfd):
     names = [row["text"] for row in rows(sample[0], "sample", "atoms") if row["preferred"]][::20][:300]
     outcomes = []
     for folder, terms in (("plain", names), ("habit", map(form.format, names))):
@@ -77,7 +78,7 @@ def test_a_files_habit_costs_no_match(sample, form, tmp_path, capfd):
         decisions = inserted(terms, *sample, tmp_path / folder)
         outcomes.append({(row["code"], row["concept"]) for row in decisions if row["status"] == "accepted"})
     assert len(outcomes[0] & outcomes[1]) >= 0.98 * len(outcomes[0]) > 0.9 * len(names)
-    assert capfd.readouterr().err.count("at the end, so that is ignored") == 1
+    assert capfd.readouterr().err.count("at the end, so that is ignored") == notices
 
 
 def test_a_lone_term_still_meets_its_equal_in_a_source_with_a_habit(sample, tmp_path):

@@ -5,8 +5,7 @@ import pytest
 
 from atomlink import api
 from atomlink.config import ModelSettings
-from atomlink.datasets.model_inputs import inputs_of
-from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.staged_sequences import map_sequences, write_words
 from atomlink.lake.schemas import FEATURES
 from atomlink.models.registry import model_of
 from atomlink.stages.features.groups import find_groups
@@ -74,8 +73,9 @@ def test_context_by_hand(nails, aui, expected):
 )
 def test_a_bag_takes_words_by_priority_and_sorts_them(nails, tmp_path, context, expected):
     lake, ids, spell = nails
-    inputs = inputs_of(model_of(ModelSettings(context=context)))
-    staged = inputs.of_atoms(release_in(lake, "nails").snapshot(FEATURES), NodeCache(tmp_path))
+    model = model_of(ModelSettings(context=context, subwords=False))
+    write_words(release_in(lake, "nails").snapshot(FEATURES), model, tmp_path)
+    staged = map_sequences(tmp_path, model.parts)
     at = ids["A3"]
     assert {
         part: spell(words[start[at] :][: length[at]]) for part, (words, start, length) in staged.items()
