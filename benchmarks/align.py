@@ -14,7 +14,7 @@ from atomlink import api
 from atomlink.formats.mappings.oaei import read_mappings
 from atomlink.formats.mappings.sssom import read_sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.formats.tabular.tables import to_tsv
+from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES

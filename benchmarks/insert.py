@@ -15,7 +15,7 @@ import numpy as np
 
 from atomlink import api
 from atomlink.config import load_settings
-from atomlink.formats.tabular.tables import to_tsv
+from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES

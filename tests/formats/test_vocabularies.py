@@ -14,7 +14,7 @@ from atomlink.errors import InputError
 from atomlink.formats.mappings.oaei import read_mappings, to_alignment
 from atomlink.formats.mappings.reviews import read_verdicts
 from atomlink.formats.mappings.sssom import Mapping, Reference
-from atomlink.formats.tabular.tables import to_tsv
+from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.storage import Location
 

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from atomlink.cli import core_commands, experiment_commands  # noqa: F401  They register themselves.
+from atomlink.cli import core_commands, experiment_commands, link_commands  # noqa: F401
 from atomlink.cli.options import app
 from atomlink.errors import AtomlinkError
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from atomlink.cli.options import IN_LAKE, Result, api, argument, command, option
+from atomlink.cli.options import IN_LAKE, READS_TABLE, Result, api, argument, command, option
 from atomlink.report.terminal.releases import (
     describe_cleaning,
     describe_diff,
@@ -20,7 +20,7 @@ ModelDir = Annotated[str, argument("MODEL_DIR", "A folder that `train` wrote.")]
 Out = Annotated[str, option("DIR", "A folder for the results.")]
 
 
-@command("workers", *IN_LAKE, describe=describe_run)
+@command(*READS_TABLE, "workers", *IN_LAKE, describe=describe_run)
 def run(
     inputs: Annotated[list[str] | None, argument("[INPUT]...", _INPUTS)] = None,
     previous: Annotated[
@@ -32,7 +32,7 @@ def run(
     return api.run(*inputs or (), previous=previous, **shared)
 
 
-@command(*IN_LAKE)
+@command(*READS_TABLE, *IN_LAKE)
 def ingest(inputs: Annotated[list[str], argument("INPUT...", _INPUTS)], **shared: Any) -> Result:
     """Read a release, or ontologies, into the atoms and edges tables."""
     return api.ingest(*inputs, **shared)
@@ -56,7 +56,7 @@ def vectors(**shared: Any) -> Result:
     return api.vectors(**shared)
 
 
-@command("workers", *IN_LAKE)
+@command(*READS_TABLE, "workers", *IN_LAKE)
 def train(
     model: Annotated[
         str | None, option("NAME", "cnn-lstm, matcher, pretrained, lstm, bigru or r-transformer.")
@@ -70,7 +70,7 @@ def train(
     return api.train(model=model, out=out, pairs=pairs, from_model=from_model, **shared)
 
 
-@command("workers", "release", describe=describe_evaluation)
+@command(*READS_TABLE, "workers", "release", describe=describe_evaluation)
 def evaluate(
     model_dir: ModelDir,
     pairs: Annotated[str | None, option("FILE", "Labelled pairs, instead of the test fold.")] = None,
@@ -81,20 +81,26 @@ def evaluate(
     return api.evaluate(model_dir, pairs=pairs, lake=lake, **shared)
 
 
-@command(describe=None)
+@command(*READS_TABLE, describe=None)
 def score(
     model_dir: ModelDir,
     file: Annotated[str, argument("FILE", "Pairs of names, in columns left and right.")],
+    verdict: Annotated[
+        bool, typer.Option("--verdict", help="Add whether each pair reaches the threshold.")
+    ] = False,
     **shared: Any,
 ) -> None:
     """Print left, right and score as TSV, one row for each row of a file."""
-    rows = api.score(model_dir, file, **shared)
+    rows = api.score(model_dir, file, verdict=verdict, **shared)
     writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    writer.writerow(("left", "right", "score"))
-    writer.writerows((left, right, f"{value:.6f}") for left, right, value in rows)
+    writer.writerow(("left", "right", "score", *["verdict"] * verdict))
+    for left, right, value, *is_synonym in rows:
+        writer.writerow(
+            (left, right, f"{value:.6f}", *("synonym" if own else "different" for own in is_synonym))
+        )
 
 
-@command("workers", *IN_LAKE)
+@command(*READS_TABLE, "workers", *IN_LAKE)
 def insert(
     terms: Annotated[str, argument("TERMS", "An ontology or a terms table.")],
     out: Out,
@@ -113,7 +119,7 @@ def insert(
     return api.insert(terms, out=out, precision=precision, reviewed=reviewed or (), model_dir=model, **shared)
 
 
-@command("lake")
+@command(*READS_TABLE, "lake")
 def align(
     first: Annotated[str, argument("A", "An ontology or a terms table.")],
     second: Annotated[str, argument("B", "Another.")],

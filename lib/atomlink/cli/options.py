@@ -44,6 +44,12 @@ def argument(metavar: str, description: str) -> Any:
 
 
 _SHARED = {
+    "column": (
+        Annotated[list[str] | None, option("ROLE=HEADER", "Such as term=Diagnosis; may be repeated.")],
+        None,
+    ),
+    "sheet": (Annotated[str | None, option("NAME", "The sheet of a workbook.")], None),
+    "encoding": (Annotated[str | None, option("NAME", "Of a text file, such as cp1250.")], None),
     "workers": (Annotated[int, option("N", "Number of Horovod workers.")], 1),
     "lake": (Annotated[str, option("DIR", "Folder or URI of the Delta tables.")], "lake"),
     "release": (
@@ -61,6 +67,7 @@ _SHARED = {
     "as_json": (Annotated[bool, typer.Option("--json", help="Print one JSON object.")], False),
 }
 IN_LAKE = ("lake", "release")
+READS_TABLE = ("column", "sheet", "encoding")
 
 
 def command(

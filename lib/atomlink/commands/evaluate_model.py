@@ -1,11 +1,12 @@
 """Evaluate a stored model, and score pairs with it."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from atomlink.config import Settings
-from atomlink.console import warn
+from atomlink.console import say, warn
 from atomlink.datasets.pinned_tables import PinnedTables
 from atomlink.distributed.launch import launch
 from atomlink.distributed.ranks import is_first_rank, is_rank
@@ -83,10 +84,12 @@ def evaluate_on_file(model: Location, file: Location, workers: int, settings: Se
     return {"model": card.model.name, "file": str(file)} | figures
 
 
-def score(model: Location, file: Location) -> list[tuple[str, str, float]]:
-    pairs = _read_for(read_card(model), file, labelled=False)
+def score(model: Location, file: Location, verdict: bool) -> list[tuple[Any, ...]]:
+    card = read_card(model)
+    pairs = _read_for(card, file, labelled=False)
+    say(f"This model takes a pair for synonyms from a score of {card.threshold:.6f}.")
     rows = zip(pairs.left, pairs.right, scores_of(model, pairs, looks_up=True).tolist(), strict=True)
-    return [(left.text, right.text, value) for left, right, value in rows]
+    return [(a.text, b.text, value, *[value >= card.threshold] * verdict) for a, b, value in rows]
 
 
 def scores_of(model: Location, pairs: PairFile, looks_up: bool = False) -> Array:

@@ -17,7 +17,7 @@ from atomlink.formats.tabular.pair_files import PairFile
 from atomlink.lake.lineage import is_current, is_made_from
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, VECTORS
-from atomlink.model_store import ModelCard, find_card, home_of
+from atomlink.model_store import ModelCard, find_card, home_of, read_card
 from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
@@ -75,6 +75,16 @@ def matcher_of(release: Release, workers: int, settings: Settings) -> Location:
     else:
         return home
     train(release, home, workers, settings.changed("model", name=MATCHER))
+    return home
+
+
+def current_matcher_of(release: Release, workers: int, settings: Settings) -> Location:
+    """With an encoder of today's kind. A matcher of format version 1 stays, and gets one beside it."""
+    settings = settings.changed("model", name=MATCHER, pretrained="")
+    if read_card(home := matcher_of(release, workers, settings)).format_version > 1:
+        return home
+    home = home_of(release, f"{MATCHER}-2")
+    train(release, home, workers, settings)
     return home
 
 

@@ -1,5 +1,6 @@
 """Names by their encodings, in a FAISS index."""
 
+from collections.abc import Callable
 from typing import Any
 
 import faiss
@@ -14,9 +15,15 @@ _NAMES_AT_ONCE = 50_000
 
 
 def index_names(names: Names, encoder: NameEncoder, compressed: bool = True, probes: int = 64) -> Any:
+    return index_vectors(len(names), lambda rows: encoder.name_vectors(names.take(rows)), compressed, probes)
+
+
+def index_vectors(
+    count: int, vectors_of: Callable[[Array], Array], compressed: bool = True, probes: int = 64
+) -> Any:
     """Compressed codes are so much faster to scan that a search can afford to probe more lists."""
-    count, lists = len(names), int(len(names) ** 0.5)
-    sample = encoder.name_vectors(names.take(np.linspace(0, count - 1, 50 * lists).astype(int)))
+    lists = int(count**0.5)
+    sample = vectors_of(np.linspace(0, count - 1, 50 * lists).astype(int))
     codes = f"PQ{sample.shape[1] // 2}x4fs" if compressed else "Flat"
     recipe = "Flat" if count <= _EXACT_UP_TO else f"IVF{lists},{codes}"
     index = faiss.index_factory(sample.shape[1], recipe, faiss.METRIC_INNER_PRODUCT)
@@ -24,15 +31,15 @@ def index_names(names: Names, encoder: NameEncoder, compressed: bool = True, pro
         index.nprobe = probes
         index.train(sample)
     for start in range(0, count, _NAMES_AT_ONCE):
-        index.add(encoder.name_vectors(names.take(np.arange(start, min(count, start + _NAMES_AT_ONCE)))))
+        index.add(vectors_of(np.arange(start, min(count, start + _NAMES_AT_ONCE))))
         heartbeat()
     return index
 
 
-def nearest(index: Any, vectors: Array, allowed: Array, limit: int) -> tuple[Array, Array]:
+def nearest(index: Any, vectors: Array, allowed: Array | None, limit: int) -> tuple[Array, Array]:
     """For each vector, rows of the allowed names (-1 for none) and their cosines."""
-    bits = np.packbits(allowed, bitorder="little")
-    selector = faiss.IDSelectorBitmap(bits)
+    bits = None if allowed is None else np.packbits(allowed, bitorder="little")
+    selector = None if bits is None else faiss.IDSelectorBitmap(bits)
     if isinstance(index, faiss.IndexFlat):
         parameters = faiss.SearchParameters(sel=selector)
     else:
@@ -48,9 +55,7 @@ def hard_negatives(
     index, found = index_names(names, encoder), [np.zeros((0, limit), np.int64)]
     for start in range(0, len(queries), _NAMES_AT_ONCE):
         own = queries[start : start + _NAMES_AT_ONCE]
-        hits, _ = nearest(
-            index, encoder.name_vectors(names.take(own)), np.ones(len(names), bool), 3 * limit + 10
-        )
+        hits, _ = nearest(index, encoder.name_vectors(names.take(own)), None, 3 * limit + 10)
         hits[concept_of[hits] == concept_of[own, None]] = -1
         found.append(np.take_along_axis(hits, np.argsort(hits < 0, axis=1, kind="stable"), axis=1)[:, :limit])
         heartbeat()

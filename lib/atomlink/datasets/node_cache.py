@@ -13,14 +13,13 @@ from scipy import sparse
 from atomlink.config import WorkerSettings
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.evaluation.slices import Origins
-from atomlink.evaluation.synonym_tfidf import weighted_words
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
 from atomlink.machine import cache_folder
 from atomlink.numeric.arrays import Array
 from atomlink.storage import try_lock
 
-_LAYOUT_VERSION = 1
+_LAYOUT_VERSION = 2
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -88,6 +87,8 @@ def _write_names(folder: Path, atoms: Snapshot) -> None:
 
 
 def _write_synonym_words(folder: Path, atoms: Snapshot, origins: Origins) -> None:
+    from atomlink.evaluation.synonym_tfidf import weighted_words  # scikit-learn takes a second to load.
+
     table = atoms.read(["atom_id", "tokens"])
     heartbeat()
     words = weighted_words(table["tokens"].combine_chunks(), origins.source_concept[table["atom_id"]])

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.config import ContextKind
+from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache, map_array
-from atomlink.datasets.staged_names import atom_column, atom_names, map_names, write_names
+from atomlink.datasets.staged_names import atom_column, atom_names
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.lake.release import Snapshot, read_words
@@ -51,13 +52,15 @@ def of_atoms(
         concept_of, relatives = _relatives(features, kinds, names.words.take(np.arange(len(own), len(names))))
         preferred = atom_column(atoms, "preferred").to_numpy(zero_copy_only=False)
         synonyms = own.distinct_by(concept_of, preferred, len(relatives.lengths)).head(NAMES_COMPARED)
-        write_names(folder, names)
+        write_record(folder / "names", names)
         for name, array in zip(_ARRAYS, (concept_of, *synonyms, *relatives), strict=True):
             np.save(folder / name, array)
 
     folder = cache.staged(features, [STEMMING.name, *kinds], write)
     concept_of, *lists = (map_array(folder / f"{name}.npy") for name in _ARRAYS)
-    return of_names(map_names(folder), card, Context(concept_of, Ragged(*lists[:2]), Ragged(*lists[2:])))
+    return of_names(
+        map_record(folder / "names", Names), card, Context(concept_of, Ragged(*lists[:2]), Ragged(*lists[2:]))
+    )
 
 
 def of_terms(terms: Sequence[Term], card: ModelCard) -> SubwordFeatures:

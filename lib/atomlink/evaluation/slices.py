@@ -1,11 +1,14 @@
 """Parts of the test pairs that an overall figure would hide."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from atomlink.evaluation.baselines import LabelledPairs
 from atomlink.numeric.arrays import Array
+
+if TYPE_CHECKING:
+    from atomlink.evaluation.baselines import LabelledPairs
 
 ALL = "all"
 
@@ -18,7 +21,7 @@ class Origins:
     source_concept: Array
 
 
-def slices(pairs: LabelledPairs, equal_strings: Array, origins: Origins | None) -> dict[str, Array]:
+def slices(pairs: "LabelledPairs", equal_strings: Array, origins: Origins | None) -> dict[str, Array]:
     masks = {ALL: np.ones(len(pairs.left), bool)}
     if origins:
         masks["cross_source"] = origins.source[pairs.left] != origins.source[pairs.right]

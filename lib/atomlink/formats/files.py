@@ -7,6 +7,7 @@ import zlib
 from atomlink.decoding import decode_text
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_LINE, check_expansion, unpacked_limit
+from atomlink.formats.tabular.table_files import options_of
 from atomlink.storage import Location
 
 ZIP_MAGIC, GZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
@@ -26,10 +27,15 @@ def read_bytes(file: Location) -> bytes:
 
 def to_text(data: bytes, file: Location) -> str:
     try:
-        text = decode_text(data)
+        encoding = options_of(file).encoding
+        text = data.decode(encoding).removeprefix("\ufeff") if encoding else decode_text(data)
+    except LookupError:
+        raise InputError(f"--encoding: there is no encoding {encoding}. Try one such as cp1250.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file}, line {line}: not valid text. Save the file as UTF-8.") from None
+        raise InputError(
+            f"{file}, line {line}: not valid text. Save the file as UTF-8, or give its --encoding."
+        ) from None
     if "\0" in text:
         raise InputError(f"{file} is not a text file.")
     return text

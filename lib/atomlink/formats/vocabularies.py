@@ -12,6 +12,7 @@ from atomlink.formats.ontology.obo import read_obo
 from atomlink.formats.ontology.obographs import read_obographs
 from atomlink.formats.ontology.owl import read_owl
 from atomlink.formats.ontology.source_concepts import RawClass, SourceConcept, Vocabulary, kept_names
+from atomlink.formats.tabular.objects import PARQUET_MAGIC
 from atomlink.formats.tabular.terms import NO_SOURCE, read_terms
 from atomlink.storage import Location
 
@@ -31,7 +32,7 @@ def read_vocabulary(
     default_source: str = NO_SOURCE,
 ) -> Vocabulary:
     data = read_bytes(file)
-    text = "" if data.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC)) else to_text(data, file)
+    text = "" if data.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC, PARQUET_MAGIC)) else to_text(data, file)
     imports: list[str] = []
     declared: dict[str, str] = {}
     if _RDF.match(text):

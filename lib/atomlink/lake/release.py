@@ -120,6 +120,10 @@ class Release:
     def name(self) -> str:
         return self.location.name
 
+    @property
+    def is_ingested(self) -> bool:
+        return _is_table(self.location / ATOMS.name)
+
     def find(self, table: Table, version: int | None = None) -> Snapshot | None:
         """The table as its stage last left it, or as it was at `version`."""
         location = self.location / table.name

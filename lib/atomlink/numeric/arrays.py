@@ -45,9 +45,14 @@ class Ragged(NamedTuple):
     @classmethod
     def gather(cls, values: Array, starts: Array, lengths: Array) -> "Ragged":
         """Copy the rows `values[start:start + length]` side by side."""
-        offsets = cls.from_lengths(values, lengths).offsets
-        positions = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        positions, offsets = cls.spans(starts, lengths)
         return cls(values[positions], offsets)
+
+    @classmethod
+    def spans(cls, starts: Array, lengths: Array) -> "Ragged":
+        """Row `i` counts up from `starts[i]`."""
+        offsets = cls.from_lengths(starts, lengths).offsets
+        return cls(np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1]), offsets)
 
     @classmethod
     def concatenate(cls, parts: Iterable["Ragged"]) -> "Ragged":

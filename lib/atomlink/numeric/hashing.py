@@ -1,11 +1,12 @@
 """Seeded hashes, which stand in for random numbers so that no result depends on partitioning."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from atomlink.numeric.arrays import Array
+from atomlink.numeric.arrays import Array, Ragged
 from atomlink.numeric.compiled import kernel
 
 
@@ -18,6 +19,22 @@ class Purpose(IntEnum):
     ATOM_ORDER = 4
     SAMPLE = 5
     TEXT = 6
+
+
+class HashIndex(NamedTuple):
+    hashes: Array  # ascending
+    rows: Array
+
+    @classmethod
+    def of(cls, hashes: Array, rows: Array) -> "HashIndex":
+        """Rows with one hash keep their order, each once."""
+        order = np.sort(np.unique(hashes + rows.astype(np.uint64), return_index=True)[1])
+        order = order[np.argsort(hashes[order], kind="stable")]
+        return cls(hashes[order], rows[order].astype(np.int32))
+
+    def find(self, wanted: Array, limit: int) -> Ragged:
+        first, end = (self.hashes.searchsorted(wanted, side) for side in ("left", "right"))
+        return Ragged.gather(self.rows, first, np.minimum(end - first, limit))
 
 
 def salt(seed: int, purpose: Purpose) -> np.uint64:

@@ -6,7 +6,8 @@ from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.files import read_bytes
 from atomlink.formats.mappings import sssom
-from atomlink.formats.tabular.tables import Columns, read_flag, read_table
+from atomlink.formats.tabular.headers import Columns
+from atomlink.formats.tabular.tables import read_flag, read_table
 from atomlink.storage import Location
 
 NEW = "NEW"

@@ -11,7 +11,9 @@ import yaml
 from atomlink import __version__
 from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
-from atomlink.formats.tabular.tables import Columns, TextTable, read_table, to_tsv
+from atomlink.formats.tabular.headers import Columns
+from atomlink.formats.tabular.tables import TextTable, read_table
+from atomlink.formats.tabular.writers import to_tsv
 from atomlink.storage import Location
 
 NO_MATCH = "sssom:NoTermFound"

@@ -9,7 +9,8 @@ import numpy as np
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
-from atomlink.formats.tabular.tables import Columns, read_flag, read_table
+from atomlink.formats.tabular.headers import Columns
+from atomlink.formats.tabular.tables import read_flag, read_table
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 

@@ -8,11 +8,18 @@ from atomlink.errors import InputError
 from atomlink.formats.curies import table_identity
 from atomlink.formats.limits import check_name
 from atomlink.formats.ontology.source_concepts import SourceConcept, Vocabulary
-from atomlink.formats.tabular.tables import Columns, TextTable, read_flag, read_table
+from atomlink.formats.tabular.headers import Columns
+from atomlink.formats.tabular.tables import TextTable, read_flag, read_table
 from atomlink.storage import Location
 
+_PLAIN_HEADERS = ("terms", "name", "label", "str", "text")
+_OTHER_HEADERS = """
+    diagnosis diagnoses dx description display mention condition problem source_name source_term
+    source_description source_code_description concept_name term_name disease_name long_common_name
+"""
+TERM_HEADERS = (*_PLAIN_HEADERS, *_OTHER_HEADERS.split())
 _ALIASES = {
-    **dict.fromkeys(("terms", "name", "label", "str", "text"), "term"),
+    **dict.fromkeys(_PLAIN_HEADERS, "term"),
     **dict.fromkeys(("id", "term_id", "identifier"), "code"),
     "sab": "source",
     "parent": "parents",
@@ -44,9 +51,9 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
                 f"{table.place(row)}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no."
             )
         has_code = code not in ("", "NOCODE")
-        key = source or default_source, code if has_code else _code_for(term)
+        key = source or default_source, code if has_code else code_for(term)
         if not has_code and concept and key in entries and entries[key].concept not in ("", concept):
-            key = key[0], _code_for(f"{term}\0{concept}")  # a homonym
+            key = key[0], code_for(f"{term}\0{concept}")  # a homonym
         entry = entries.setdefault(key, SourceConcept(*key, *table_identity(*key), [], has_code=has_code))
         if concept and entry.concept not in ("", concept):
             raise InputError(
@@ -68,7 +75,7 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     return Vocabulary(file, list(entries.values()), dropped)
 
 
-def _code_for(term: str) -> str:
+def code_for(term: str) -> str:
     """A term without a code stands alone, under one that survives a reordering of the file."""
     return "T" + hashlib.sha256(term.encode()).hexdigest()[:12]
 

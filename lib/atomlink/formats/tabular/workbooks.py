@@ -38,7 +38,7 @@ def read_sheets(data: bytes, file: Location) -> dict[str, list[list[str]]]:
 def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime.date | datetime.time) or cell.data_type == "e":
-        return Mangled(value)
+        return Mangled(str(value).removesuffix(" 00:00:00"))
     if type(value) not in (int, float):
         return "" if value is None else str(value)
     # The zeros of 007 and 250.00 are kept in the format alone.

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.config import ReportSettings, Settings
+from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache
-from atomlink.datasets.staged_names import atom_names, map_names, write_names
+from atomlink.datasets.staged_names import atom_names
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.data.catalog import NONE, Catalog
@@ -44,7 +45,7 @@ class ReleaseView:
     def names(self) -> Names:
         if not self.habits:
             return atom_names(self.snapshot, self.cache, self.stemming)
-        return map_names(self._without_habits)
+        return map_record(self._without_habits / "names", Names)
 
     @property
     def found_habits(self) -> list[Habit]:
@@ -122,7 +123,7 @@ class ReleaseView:
                 ours, theirs = (np.where(own, units, NONE) for own in (sources == source, sources != source))
                 names, found = without_habits(Source(names, ours), Source(names, theirs))
                 habits += found
-            write_names(folder, names)
+            write_record(folder / "names", names)
             (folder / "habits.json").write_text(json.dumps(list(dict.fromkeys(habits))))
 
         return self.cache.staged(self.snapshot, self.reading, write)

@@ -32,6 +32,12 @@ class IdfWeights(NamedTuple):
         order = order[uses[order] > 1]
         return cls(hashes[order], rarity(uses[order], len(names)))
 
+    def of_words(self, hashes: Array) -> Array:
+        places = look_up(self.hashes, hashes)
+        rarities = np.ones(len(hashes), np.float32)
+        rarities[places >= 0] = self.values[places[places >= 0]]
+        return rarities
+
 
 class NameArrays(NamedTuple):
     # by name
@@ -93,14 +99,18 @@ class WordModel:
         return hashes[first][twin]
 
     def prepare(self, names: Names) -> NameArrays:
+        unspaced = self._unspaced(names) if self.is_current and len(names.words.values) else names.keys
+        return self.arrays(names, unspaced, self.encoder.name_vectors(names))
+
+    def arrays(self, names: Names, unspaced: Array, name_vectors: Array) -> NameArrays:
         hashes, vectors = word_hashes(names.vocabulary), self.encoder.word_vectors(names.vocabulary)
         return NameArrays(
             *names.words,
             names.keys,
-            self._unspaced(names) if self.is_current and len(names.words.values) else names.keys,
-            self.encoder.name_vectors(names),
+            unspaced,
+            name_vectors,
             hashes,
-            np.append(self.rarities.values, np.float32(1))[look_up(self.rarities.hashes, hashes)],
+            self.rarities.of_words(hashes),
             np.array([kind_of(word) for word in names.vocabulary.to_pylist()], np.int8),
             *letters_of(names.vocabulary),
             unit(vectors),

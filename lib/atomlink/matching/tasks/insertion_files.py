@@ -6,7 +6,7 @@ from atomlink.formats.curies import concept_identity
 from atomlink.formats.mappings.reviews import NEW
 from atomlink.formats.mappings.sssom import Mapping, Reference, to_sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.formats.tabular.tables import as_sheet_text, to_tsv
+from atomlink.formats.tabular.writers import as_sheet_text, to_tsv
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.tasks.decisions import Decision
 from atomlink.matching.tasks.insertion import REVIEWED, TO_REVIEW

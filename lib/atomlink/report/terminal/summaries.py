@@ -129,6 +129,15 @@ def _insert(summary: _Summary) -> list[str]:
     ]
 
 
+def _link(summary: _Summary) -> list[str]:
+    statuses = "{accepted:,} accepted, {review:,} to review, {no_match:,} without a match".format_map(summary)
+    return [f"{summary['rows']:,} rows against {summary['release']}: {statuses}", summary["path"]]
+
+
+def _embed(summary: _Summary) -> list[str]:
+    return ["{rows:,} vectors of {dimensions} numbers".format_map(summary), summary["path"]]
+
+
 def _align(summary: _Summary) -> list[str]:
     lines = ["{:,} mappings between {:,} and {:,} classes".format(summary["mappings"], *summary["classes"])]
     if "f1" in summary:
@@ -167,6 +176,8 @@ _DESCRIPTIONS: dict[str, Callable[[_Summary], list[str]]] = {
     "vectors": _vectors,
     "train": _train,
     "insert": _insert,
+    "link": _link,
+    "embed": _embed,
     "align": _align,
     "cluster": _cluster,
 }

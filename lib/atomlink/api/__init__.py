@@ -1,0 +1,62 @@
+"""atomlink's public interface: the names in `__all__`. Each command is one of these functions.
+
+They share these arguments:
+
+    lake: a folder or URI that holds the releases' tables.
+    release: a release's name. By default the input's name, or else the lake's only release.
+    config: a preset (`default`, `paper` or `fernandes`) or the path of a TOML file.
+    settings: single settings on top of that, such as `{"pairs.ratio": 3}`.
+    column, sheet, encoding: where and how a table is read, such as `column={"term": "Diagnosis"}`.
+
+Wherever they read a table, they also take a list or a pandas or Arrow table.
+
+They return what `--json` prints, and stages do nothing if their output is up to date. Bad input raises
+`InputError`; other foreseen failures raise `AtomlinkError`.
+"""
+
+from atomlink.api._experiments import experiments_fernandes, experiments_yip
+from atomlink.api._linking import Linker, embed, link, load_linker, lookup
+from atomlink.api._stages import (
+    clean,
+    diff,
+    doctor,
+    evaluate,
+    features,
+    ingest,
+    pairs,
+    releases,
+    report,
+    run,
+    train,
+    vectors,
+)
+from atomlink.api._tasks import align, cluster, insert, score
+from atomlink.errors import AtomlinkError, InputError
+
+__all__ = [
+    "AtomlinkError",
+    "InputError",
+    "Linker",
+    "align",
+    "clean",
+    "cluster",
+    "diff",
+    "doctor",
+    "embed",
+    "evaluate",
+    "experiments_fernandes",
+    "experiments_yip",
+    "features",
+    "ingest",
+    "insert",
+    "link",
+    "load_linker",
+    "lookup",
+    "pairs",
+    "releases",
+    "report",
+    "run",
+    "score",
+    "train",
+    "vectors",
+]

@@ -1,0 +1,246 @@
+"""From a release to a model: the stages, and the upkeep of their lake."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from atomlink.api._arguments import (
+    SAMPLE,
+    Column,
+    Overrides,
+    PathLike,
+    Result,
+    Table,
+    input_of,
+    locate,
+    locate_all,
+    locate_pairs,
+    release_in,
+    settings_of,
+    table_options,
+)
+from atomlink.commands import data_stages, train_model
+from atomlink.distributed.launch import check_workers
+from atomlink.formats.tabular.pair_files import read_pairs
+from atomlink.lake.schemas import ATOMS
+from atomlink.model_store import read_card
+from atomlink.models.registry import MATCHER
+
+
+def run(
+    *inputs: Table,
+    previous: str | None = None,
+    workers: int = 1,
+    column: Column = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Every stage, the evaluation and the report, each under its own key.
+
+    With no input, on the built-in sample. `previous` names an earlier release in the lake, whose folds
+    and model this one goes on from.
+    """
+    from atomlink.commands import run_release
+
+    chosen = settings_of(config, settings)
+    given, target = input_of(
+        inputs or (SAMPLE,), table_options(column, sheet, encoding), lake, release, chosen
+    )
+    return run_release.run(
+        target, given, release_in(lake, previous, chosen) if previous else None, workers, chosen
+    )
+
+
+def ingest(
+    *inputs: Table,
+    column: Column = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Read a UMLS release, or ontologies and their SSSOM mappings, into the `atoms` and `edges` tables."""
+    chosen = settings_of(config, settings)
+    given, target = input_of(inputs, table_options(column, sheet, encoding), lake, release, chosen)
+    return data_stages.ingest(target, given, chosen)
+
+
+def pairs(
+    *,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Make the `pairs` table: synonyms, negatives and folds."""
+    chosen = settings_of(config, settings)
+    return data_stages.pairs(release_in(lake, release, chosen), chosen)
+
+
+def features(
+    *,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Make the `features` and `vocabulary` tables: each atom's name and context as token ids."""
+    chosen = settings_of(config, settings)
+    return data_stages.features(release_in(lake, release, chosen), chosen)
+
+
+def vectors(
+    *,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Make the `vectors` table, from the file `vectors.path` or else from the release's own text."""
+    chosen = settings_of(config, settings)
+    return data_stages.vectors(release_in(lake, release, chosen), chosen)
+
+
+def train(
+    *,
+    model: str | None = None,
+    out: PathLike | None = None,
+    pairs: Table = None,
+    from_model: PathLike | None = None,
+    workers: int = 1,
+    column: Column = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Train a model, or resume its training: on a release, or on a file of labelled `pairs`.
+
+    It goes to `out`, by default LAKE/RELEASE/models/MODEL, or LAKE/models/FILE-MODEL for a file.
+    `from_model` is a trained model to go on from, whose kind and shape the new one has.
+    """
+    from atomlink.commands import run_release
+
+    overrides = {**(settings or {}), **({"model.name": model} if model else {})}
+    chosen = settings_of(config, overrides)
+    start, folder = (locate(path, chosen) if path else None for path in (from_model, out))
+    if start:
+        named = chosen.model.model_dump(include=chosen.model.model_fields_set)
+        chosen = chosen.model_copy(update={"model": read_card(start).model}).changed("model", **named)
+    if pairs is None:
+        return run_release.train(release_in(lake, release, chosen), folder, workers, chosen, start)
+    if not (start or "name" in chosen.model.model_fields_set):
+        chosen = chosen.changed("model", name=MATCHER)
+    file = locate_pairs(pairs, table_options(column, sheet, encoding), chosen)
+    folder = folder or locate(lake, chosen) / "models" / f"{file.stem}-{chosen.model.name}"
+    return train_model.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
+
+
+def evaluate(
+    model_dir: PathLike,
+    *,
+    pairs: Table = None,
+    workers: int = 1,
+    column: Column = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    lake: PathLike | None = None,
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Metrics, baselines and slices on the model's test fold, or on a file of labelled `pairs`.
+
+    The lake is by default the one that holds the model, or else `./lake`.
+    """
+    from atomlink.commands import evaluate_model
+
+    chosen = settings_of(config, settings)
+    check_workers(workers, chosen)
+    folder = locate(model_dir, chosen)
+    card = read_card(folder)
+    if pairs is not None:
+        file = locate_pairs(pairs, table_options(column, sheet, encoding), chosen)
+        return evaluate_model.evaluate_on_file(folder, file, workers, chosen)
+    if lake is None:
+        home = folder.parent.parent
+        lake = home.parent.uri if (home / ATOMS.name).is_folder() else "lake"
+    own = card.release if card.release and (locate(lake, chosen) / card.release).is_folder() else None
+    return evaluate_model.evaluate(folder, release_in(lake, release or own, chosen), workers, chosen)[
+        "figures"
+    ]
+
+
+def diff(
+    old: str, new: str, *, lake: PathLike = "lake", config: PathLike = "default", settings: Overrides = None
+) -> Result:
+    """What changed between two releases in the lake."""
+    from atomlink.commands import succession
+
+    chosen = settings_of(config, settings)
+    return succession.diff(release_in(lake, old, chosen), release_in(lake, new, chosen), chosen)
+
+
+def report(
+    *,
+    model_dir: PathLike | None = None,
+    out: PathLike | None = None,
+    workers: int = 1,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Write one HTML file on a release and its model, by default LAKE/RELEASE/report.html."""
+    from atomlink.commands import run_release
+
+    chosen = settings_of(config, settings)
+    model, file = (locate(path, chosen) if path else None for path in (model_dir, out))
+    return run_release.report(release_in(lake, release, chosen), model, file, workers, chosen)
+
+
+def releases(*, lake: PathLike = "lake", config: PathLike = "default", settings: Overrides = None) -> Result:
+    """The lake's releases, tables and models, and which of them are stale."""
+    from atomlink.commands import upkeep
+
+    return upkeep.inventory(locate(lake, settings_of(config, settings)))
+
+
+def clean(
+    *,
+    keep: PathLike | Sequence[PathLike] = (),
+    dry_run: bool = False,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Free the old table versions that no model needs. `keep` names models that were moved after training."""
+    from atomlink.commands import upkeep
+
+    chosen = settings_of(config, settings)
+    return upkeep.clean(locate(lake, chosen), release, locate_all(keep, chosen), dry_run)
+
+
+def doctor(
+    *,
+    store_jars: PathLike | None = None,
+    install_horovod: bool = False,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Check Java, Delta's jars, Horovod and GPUs. If asked, first store the jars or build Horovod."""
+    from atomlink.commands.doctor import examine
+    from atomlink.distributed.horovod_build import install
+
+    chosen = settings_of(config, settings)
+    if install_horovod:
+        install()
+    return examine(chosen, Path(store_jars).absolute() if store_jars else None)

@@ -1,0 +1,52 @@
+"""The commands for a user's own terms."""
+
+from typing import Annotated, Any
+
+import typer
+
+from atomlink.cli.options import IN_LAKE, READS_TABLE, Result, api, argument, command, option
+from atomlink.report.terminal.lookups import describe_lookup
+
+Terms = Annotated[str, argument("TERMS", "A table with a column of terms: CSV, TSV, xlsx or Parquet.")]
+To = Annotated[list[str] | None, option("SOURCE", "Answer with this source's codes; may be repeated.")]
+Examples = Annotated[str | None, option("FILE", "Trusted mappings: term and code, or a reviewed output.")]
+
+
+@command(*READS_TABLE, "workers", *IN_LAKE)
+def link(
+    terms: Terms,
+    out: Annotated[str, option("FILE", "The same table with the answers: .csv, .tsv, .xlsx or .parquet.")],
+    to: To = None,
+    examples: Examples = None,
+    precision: Annotated[float, option("SHARE", "The least confidence of an accepted row.")] = 0.98,
+    best_guess: Annotated[
+        bool, typer.Option("--best-guess", help="Give a concept even where the status is no_match.")
+    ] = False,
+    sssom: Annotated[str | None, option("FILE", "Also write the decided rows as SSSOM.")] = None,
+    omop: Annotated[str | None, option("FILE", "Also write OMOP's source_to_concept_map.")] = None,
+    athena: Annotated[str | None, option("DIR", "An Athena download, for OMOP's concept ids.")] = None,
+    **shared: Any,
+) -> Result:
+    """Find the concept and the code of each term in a table."""
+    options: Result = {"examples": examples, "precision": precision, "best_guess": best_guess}
+    return api.link(terms, out=out, to=to or (), sssom=sssom, omop=omop, athena=athena, **options, **shared)
+
+
+@command(*IN_LAKE, describe=describe_lookup)
+def lookup(
+    terms: Annotated[list[str], argument("TERM...", "Put quotes around a term of several words.")],
+    to: To = None,
+    top: Annotated[int, option("K", "How many concepts to show for each term.")] = 5,
+    examples: Examples = None,
+    **shared: Any,
+) -> Result:
+    """Show the likeliest concepts of a term, with their codes, names and parents."""
+    return api.lookup(*terms, to=to or (), top=top, examples=examples, **shared)
+
+
+@command(*READS_TABLE, "workers", *IN_LAKE)
+def embed(
+    terms: Terms, out: Annotated[str, option("FILE", "Parquet of term and vector.")], **shared: Any
+) -> Result:
+    """Write each term's vector, from the release's encoder."""
+    return api.embed(terms, out=out, **shared)

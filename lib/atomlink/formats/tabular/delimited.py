@@ -1,0 +1,45 @@
+"""Lines of text as rows of cells, with CSV's quoting."""
+
+import csv
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    has_stray_quote: bool = False
+
+    @property
+    def is_filled(self) -> bool:
+        return bool("".join(self.cells).strip())
+
+
+def split_rows(lines: list[str], separator: str, at: int = 0) -> Iterator[Row]:
+    """A name may start with a quote mark that quotes nothing. Then that line is split as it stands."""
+    while at < len(lines):
+        has_quote = '"' in lines[at]
+        quoted = _quoted_row(lines, at, separator) if has_quote else None
+        cells, used = quoted or (lines[at].rstrip("\r\n").split(separator), 1)
+        yield Row(at + 1, cells, has_quote and not quoted)
+        at += used
+
+
+def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], int] | None:
+    """The cells of the row that starts at a line, and how many lines it takes."""
+    remaining = (lines[index] for index in range(at, len(lines)))
+    reader = csv.reader(remaining, delimiter=separator, strict=True, skipinitialspace=' "' in lines[at])
+    try:
+        cells = next(reader)
+    except csv.Error:
+        return None
+    taken = lines[at : at + reader.line_num]
+    return None if len(taken) > 1 and _swallows_rows(cells, taken, separator) else (cells, len(taken))
+
+
+def _swallows_rows(cells: list[str], lines: list[str], separator: str) -> bool:
+    """Whether a cell that runs over several lines is rather two stray quote marks, and the rows between."""
+    if not any((separator in cell or len(cells) == 1) and ("\n" in cell or "\r" in cell) for cell in cells):
+        return False
+    widths = [line.count(separator) + 1 for line in lines if line.strip()]
+    return widths[-1] >= len(cells) or len(set(widths)) == 1

@@ -1,0 +1,77 @@
+"""Tables that come typed: Parquet files, and Python's lists, pandas and Arrow."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from atomlink.errors import InputError
+from atomlink.storage import Location
+
+PARQUET_MAGIC = b"PAR1"
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Without loading a library that the caller has not loaded."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def read_parquet(data: bytes, file: Location) -> pa.Table:
+    try:
+        return pq.ParquetFile(pa.BufferReader(data)).read()
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"{file} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
+
+
+def as_text(column: Any) -> pa.Array:
+    """Any column's cells, with an empty text for a missing one."""
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+            return pa.chunked_array(column.cast(pa.string()).fill_null("")).combine_chunks()
+        column = column.to_pylist()
+    elif is_instance(column, "pandas", "Series"):
+        column = column.astype(object).where(column.notna(), None)
+    return pa.array(map(_cell_text, column), pa.string())
+
+
+def text_table(given: Any, names: Sequence[str]) -> pa.Table:
+    """`names` head the columns of rows that have none of their own."""
+    if isinstance(given, pa.Table | pa.RecordBatch):
+        return pa.table(list(map(as_text, given.columns)), names=given.column_names)
+    if is_instance(given, "pandas", "DataFrame"):
+        return pa.table([as_text(own) for _, own in given.items()], names=list(map(str, given.columns)))
+    if isinstance(given, pa.Array | pa.ChunkedArray) or is_instance(given, "pandas", "Series"):
+        return pa.table({names[0]: as_text(given)})
+    if not isinstance(given, Iterable) or is_instance(given, "pyspark.sql", "DataFrame"):
+        raise InputError(f"Expected a path, a list, or a pandas or Arrow table, not {type(given).__name__}.")
+    rows: list[Any] = list(given.items() if isinstance(given, Mapping) else given)
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return pa.table({str(key): as_text([row.get(key) for row in rows]) for key in keys})
+    rows = [row if isinstance(row, tuple | list) else (row,) for row in rows]
+    width = len(rows[0]) if rows else len(names)
+    for number, row in enumerate(rows, 1):
+        if len(row) != width or width > len(names):
+            raise InputError(
+                f"Item {number} of the list has {len(row)} values, expected {', '.join(names[:width])}."
+            )
+    return pa.table({name: as_text([row[at] for row in rows]) for at, name in enumerate(names[:width])})
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    pq.write_table(table, stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, float):  # pandas makes floats of whole numbers in a column with gaps.
+        return (
+            "" if value != value else str(int(value) if value.is_integer() and abs(value) < 1e15 else value)
+        )
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else str(value)

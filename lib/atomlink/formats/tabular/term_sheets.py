@@ -1,0 +1,138 @@
+"""A user's table of terms, read whole so that it can be written back with more columns."""
+
+import codecs
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.console import say, warn
+from atomlink.errors import InputError
+from atomlink.formats.files import read_bytes
+from atomlink.formats.tabular.delimited import Row
+from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns
+from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
+from atomlink.formats.tabular.table_files import TableOptions, options_of
+from atomlink.formats.tabular.tables import scan_table
+from atomlink.formats.tabular.terms import TERM_HEADERS
+from atomlink.formats.tabular.writers import format_of, set_cell, write_table
+from atomlink.storage import Location
+
+# All aliases rank alike: beside Diagnosis, a column Name is as likely the patient's.
+_COLUMNS = Columns(
+    ("term",), ("code", "source"), dict.fromkeys(TERM_HEADERS, "term") | {"source_code": "code"}
+)
+_ROWS_AT_ONCE = 50_000
+
+
+@dataclass(frozen=True)
+class TermSheet:
+    table: pa.Table
+    roles: Sequence[str]
+    has_bom: bool = False  # Excel needs one to read UTF-8.
+    workbook: bytes = b""
+    sheet: str = ""
+    header_line: int = 0
+
+    def column(self, role: str) -> pa.Array | None:
+        return as_text(self.table.column(self.roles.index(role))) if role in self.roles else None
+
+    @property
+    def terms(self) -> pa.Array:
+        return pc.replace_substring_regex(self.column("term"), r"^'([-=+@])", r"\1")
+
+    def write_with(self, added: pa.Table, file: Location) -> None:
+        """A workbook keeps its formats and its other sheets."""
+        if self.header_line and format_of(file, "--out") == "xlsx":
+            file.write(self._workbook_with(added))
+        else:
+            write_table(file, with_columns(self.table, added), self.has_bom)
+
+    def _workbook_with(self, added: pa.Table) -> bytes:
+        import openpyxl
+
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(self.workbook), rich_text=True)
+        sheet, names = book[self.sheet], list(self.table.column_names)
+        names += [name for name in added.column_names if name not in names]
+        for name, values in added.to_pydict().items():
+            for line, value in enumerate([name, *values], self.header_line):
+                cell = sheet.cell(line, names.index(name) + 1)
+                if isinstance(cell, openpyxl.cell.MergedCell):
+                    sheet.unmerge_cells(
+                        next(own.coord for own in sheet.merged_cells if cell.coordinate in own)
+                    )
+                set_cell(sheet.cell(line, names.index(name) + 1), value)
+        book.save(stream := io.BytesIO())
+        return stream.getvalue()
+
+
+def with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
+    """Those that the table already has are replaced."""
+    for field, column in zip(added.schema, added.columns, strict=True):
+        if field.name in table.column_names:
+            table = table.set_column(table.column_names.index(field.name), field, column)
+        else:
+            table = table.append_column(field, column)
+    return table
+
+
+def roles_of(names: Sequence[str], options: TableOptions, place: object) -> list[str]:
+    """For a table that surely has a header. Its only column holds the terms, whatever its name."""
+    _COLUMNS.check(names, options, place)
+    if "term" not in (roles := _COLUMNS.roles(names, options) if len(names) != 1 else ["term"]):
+        raise _COLUMNS.missing(names, place)
+    return roles
+
+
+def read_term_sheet(file: Location) -> TermSheet:
+    data = read_bytes(file)
+    if data.startswith(PARQUET_MAGIC):
+        table = read_parquet(data, file)
+        return TermSheet(table, roles_of(table.column_names, options_of(file), file))
+    header, rows, _, sheet = scan_table(file, _COLUMNS, data)
+    if not header:
+        rows = chain(first := list(islice(rows, HEADER_WITHIN)), rows)
+        widest = max((row.cells for row in first), key=lambda cells: sum(map(bool, cells)), default=[])
+        if "".join(widest[1:]).strip():
+            raise _COLUMNS.missing(widest, file)
+    names, roles = (header.row.cells, header.names) if header else (["term"], ["term"])
+    table = _as_table(rows, names, file, is_workbook=bool(sheet))
+    if header:
+        where = f'"{names[roles.index("term")]}"' + f' of the sheet "{sheet}"' * bool(sheet)
+        say(f"{file.name}: {len(table):,} rows, with their terms in the column {where}")
+    elif len(table):
+        warn(f"{file.name} has no header, so each line is a term, even the first: {str(table[0][0])[:80]!r}.")
+    else:
+        raise InputError(f"{file} is empty.")
+    in_place = (data, sheet, header.row.line) if sheet and header else (b"", "", 0)
+    return TermSheet(table, roles, data.startswith(codecs.BOM_UTF8), *in_place)
+
+
+def _as_table(rows: Iterator[Row], names: list[str], file: Location, is_workbook: bool) -> pa.Table:
+    """Blank rows keep their places, but for those that end a workbook or a table of several columns."""
+    parts, size, end = [], 0, 0
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        columns = list(zip_longest(*(row.cells for row in batch), fillvalue=""))
+        while len(columns) > len(names) and not "".join(columns[-1]).strip():
+            columns.pop()
+        if len(columns) > len(names) and not is_workbook:
+            row = next(row for row in batch if "".join(row.cells[len(names) :]).strip())
+            raise InputError(
+                f"{file}, line {row.line}: {len(row.cells)} fields, expected {', '.join(names)}. "
+                "Put quotes around a text that holds the separator."
+            )
+        columns += [("",) * len(batch)] * (len(names) - len(columns))
+        parts.append(pa.table({str(at): pa.array(own, pa.string()) for at, own in enumerate(columns)}))
+        for at in range(len(batch), 0, -1):
+            if batch[at - 1].is_filled or (len(batch[at - 1].cells) == len(names) and not is_workbook):
+                end = size + at
+                break
+        size += len(batch)
+    parts.append(pa.table({str(at): pa.array([], pa.string()) for at in range(len(names))}))
+    table = pa.concat_tables(parts, promote_options="default")[:end]
+    return table.rename_columns(names + [""] * (table.num_columns - len(names)))

@@ -1,0 +1,1 @@
+"""Free text to a release's concepts, each term by itself."""

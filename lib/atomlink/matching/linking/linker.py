@@ -1,0 +1,141 @@
+"""Terms in, answers out, a few thousand at a time."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
+
+from atomlink.console import progress
+from atomlink.errors import InputError
+from atomlink.formats.limits import MAX_NAME
+from atomlink.formats.mappings.links import LINK_COLUMNS, NO_MATCH
+from atomlink.matching.linking.example_model import ExampleModel
+from atomlink.matching.linking.ranking import Ranking, rank
+from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
+from atomlink.matching.linking.statuses import NOTHING_CLOSE, judge
+from atomlink.numeric.arrays import Array, run_offsets, slices_of_weight
+
+_USUAL_LETTERS = 100  # A longer term counts as several, so that memory stays bounded.
+MOST_CANDIDATES = 100
+
+
+@dataclass(frozen=True)
+class LinkOptions:
+    to: Sequence[str] = ()
+    precision: float = 0.98
+    best_guess: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.precision <= 1:
+            raise InputError(
+                f"--precision is {self.precision}, and must lie above 0 and at most at 1, such as 0.98."
+            )
+
+
+@dataclass(frozen=True)
+class TermLinker:
+    release: ReleaseIndex
+    examples: ExampleModel | None = None
+
+    def link(self, terms: pa.Array, options: LinkOptions, threads: int = 1) -> pa.Table:
+        """`LINK_COLUMNS`, with a row for each term."""
+        sources, allowed = self._wanted(options.to)
+        numbered = pc.utf8_trim_whitespace(terms.fill_null("")).dictionary_encode()
+        weights = 1 + np.asarray(pc.binary_length(numbered.dictionary)) // _USUAL_LETTERS
+        parts = [numbered.dictionary[part] for part in slices_of_weight(weights, TERMS_AT_ONCE)]
+        answer, tables = partial(self._answers, options, sources, allowed), [LINK_COLUMNS.empty_table()]
+        if threads == 1 or len(parts) < 2 or self.release.encoder.pretrained:  # PyTorch has its own threads.
+            tables += map(answer, parts)
+        else:
+            pool = ThreadPoolExecutor(threads, initializer=partial(threadpool_limits, 1, "openmp"))
+            with threadpool_limits(1), pool, progress("link") as bar:
+                for table in pool.map(answer, parts):
+                    tables.append(table)
+                    bar.update(len(tables) - 1, len(parts))
+        return pa.concat_tables(tables).take(numbered.indices)
+
+    def lookup(self, term: str, to: Sequence[str], top: int) -> dict[str, Any]:
+        if not 1 <= top <= MOST_CANDIDATES:
+            raise InputError(f"--top is {top}, and must lie between 1 and {MOST_CANDIDATES}.")
+        if len(term) > MAX_NAME:
+            raise InputError(f"A term has {len(term):,} characters, and the limit is {MAX_NAME:,}.")
+        (sources, allowed), terms = self._wanted(to), [term.strip()]
+        ranking = rank(terms, self.release, self.examples, allowed, top)
+        status, reason = self._statuses(terms, ranking, LinkOptions().precision)[1][0]
+        ranking = ranking.take(np.arange(min(top, len(ranking.term))))
+        shown = self._codes(ranking, sources).to_pylist()
+        return {
+            "term": term,
+            "status": status,
+            "reason": reason,
+            "candidates": [
+                {key.removeprefix("link_"): value for key, value in row.items()}
+                | self._details(concept, sources)
+                for row, concept in zip(shown, ranking.concept.tolist(), strict=True)
+            ],
+        }
+
+    def _wanted(self, to: Sequence[str]) -> tuple[list[int], Array | None]:
+        sources = self.release.codes.source_numbers(to)
+        allowed = self.release.codes.concepts_in(sources) if sources else None
+        return sources, None if allowed is None or allowed.all() else allowed
+
+    def _answers(
+        self, options: LinkOptions, sources: Sequence[int], allowed: Array | None, part: pa.Array
+    ) -> pa.Table:
+        given = part.to_pylist()
+        terms = [term if len(term) <= MAX_NAME else "" for term in given]
+        ranking = rank(terms, self.release, self.examples, allowed)
+        best, statuses = self._statuses(terms, ranking, options.precision)
+        for at, term in enumerate(terms):
+            if not term:
+                statuses[at] = NO_MATCH, f"over {MAX_NAME:,} characters" if given[at] else "empty"
+        row_of = np.full(len(terms), -1)
+        row_of[ranking.term[best]] = np.arange(len(best))
+        is_blank = (row_of < 0) | [status == NO_MATCH and not options.best_guess for status, _ in statuses]
+        shown = self._codes(ranking.take(best), sources).take(pa.array(row_of, mask=is_blank))
+        return pa.table([*shown.columns, *zip(*statuses, strict=True)], schema=LINK_COLUMNS)
+
+    def _statuses(
+        self, terms: list[str], ranking: Ranking, precision: float
+    ) -> tuple[Array, list[tuple[str, str]]]:
+        """The best rows of the terms that have any, and every term's status and reason."""
+        best, statuses = run_offsets(ranking.term)[:-1], [(NO_MATCH, NOTHING_CLOSE)] * len(terms)
+        labels = self.release.codes.labels_of(ranking.concept[np.minimum(best + 1, len(ranking.term) - 1)])
+        judged = judge(terms, ranking, best, labels, precision)
+        for term, status in zip(ranking.term[best].tolist(), judged, strict=True):
+            statuses[term] = status
+        return best, statuses
+
+    def _codes(self, ranking: Ranking, sources: Sequence[int]) -> pa.Table:
+        codes = self.release.codes
+        entries = codes.chosen(ranking.concept, sources, ranking.release_name, ranking.entry)
+        columns = [
+            codes.cuis.take(ranking.concept),
+            codes.label.take(entries),
+            codes.sources.take(codes.source[entries]),
+            codes.code.take(pa.array(entries, mask=~codes.has_code[entries])),
+            np.floor(ranking.probability * 10_000 + 1e-3)
+            / 10_000,  # Down, so that it agrees with the status.
+        ]
+        return pa.table(columns, names=LINK_COLUMNS.names[: len(columns)])
+
+    def _details(self, concept: int, sources: Sequence[int]) -> dict[str, Any]:
+        codes, names = self.release.codes, self.release.names
+        entries = codes.entries(np.array([concept])).values
+        entries = entries[codes.has_code[entries] & (np.isin(codes.source[entries], sources) | (not sources))]
+        parents = codes.parents.row(concept)
+        own = {"source": codes.sources.take(codes.source[entries]), "code": codes.code.take(entries)}
+        return {
+            "codes": pa.table(own | {"name": codes.label.take(entries)}).to_pylist(),
+            "names": names.names.texts.take(names.rows_of(np.array([concept])).values).to_pylist(),
+            "parents": pa.table(
+                {"concept": codes.cuis.take(parents), "name": codes.labels_of(parents)}
+            ).to_pylist(),
+        }
