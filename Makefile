@@ -5,10 +5,14 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 
-.PHONY: demo test quick lint setup prerequisites browser pretrained
+.PHONY: demo link test quick lint setup prerequisites browser pretrained
 
 demo: setup
 	$(BIN)/atomlink run --workers 2
+
+link: setup
+	$(BIN)/atomlink link examples/clinic.csv --release sample --to MSH --out linked.csv
+	@cat linked.csv
 
 # doctor fetches Delta's jars, for which the two test processes would race. Its verdict on GPUs is no failure.
 test: setup browser pretrained

@@ -8,7 +8,7 @@ from hypothesis import settings as hypothesis_settings
 from atomlink import api
 from atomlink.config import SparkSettings
 from atomlink.lake.spark.session import open_spark
-from releases import invented_diseases, spelt, write_release
+from releases import SAMPLE, invented_diseases, spelt, write_release
 
 # These start first, so that neither process ends long after the other.
 SLOWEST = ("test_cluster.py", "test_notebooks.py")
@@ -89,6 +89,26 @@ def matcher_lake(spark, quick, tmp_path_factory):
     return folder / "lake"
 
 
+@pytest.fixture(scope="session")
+def sample(spark, tmp_path_factory):
+    """A lake with the built-in sample, and its matcher's folder."""
+    lake = tmp_path_factory.mktemp("sample")
+    api.ingest(SAMPLE, lake=lake)
+    settings = {"workers.cache_dir": lake / "cache", "train.epochs": 1, "matcher.max_queries": 4000}
+    return lake, api.train(model="matcher", lake=lake, settings=settings)["path"]
+
+
+@pytest.fixture(scope="session")
+def on_sample(sample):
+    """The arguments that link against it."""
+    return {"lake": sample[0], "settings": {"workers.cache_dir": sample[0] / "cache"}}
+
+
+@pytest.fixture(scope="session")
+def linker(on_sample):
+    return api.load_linker(**on_sample)
+
+
 def pytest_make_parametrize_id(val, argname):
     """Both processes must give a test the same id, and packed files hold the time of their making."""
     return argname if isinstance(val, bytes) or (isinstance(val, str) and len(val) > 60) else None
@@ -99,10 +119,7 @@ def pytest_collection_modifyitems(items):
     """Two processes share the tests. Those that use one costly fixture stay in one of them."""
     items.sort(key=lambda item: item.path.name not in SLOWEST)
     for item in items:
-        if "lake" in item.fixturenames:
-            group = "lake"
-        else:
-            group = "matcher" if "matcher_lake" in item.fixturenames else item.module.__name__
-        item.add_marker(pytest.mark.xdist_group(group))
+        costly = (name for name in ("lake", "matcher_lake", "sample") if name in item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(next(costly, item.module.__name__)))
         if "spark" in item.fixturenames:
             item.add_marker(pytest.mark.slow)

@@ -9,7 +9,7 @@ from deltalake import CommitProperties, write_deltalake
 
 from atomlink import api, model_store
 from atomlink.lake.schemas import BY_NAME, FORMAT_VERSION, VECTORS
-from releases import read_tsv, release_in
+from releases import read_tsv, release_in, rows
 
 STORED = Path(__file__).with_name("stored")
 
@@ -45,6 +45,14 @@ def test_every_model_gives_the_same_answers(stored):
         assert [row["concept"], float(row["confidence"])] == pytest.approx(
             expected["decisions"][row["code"]], abs=1e-3
         )
+
+
+def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
+    lake = stored[0] / "lake"
+    card, atom = (lake / "small/models/matcher/model.json").read_text(), rows(lake, "small", "atoms")[0]
+    settings = {"workers.cache_dir": stored[0], "train.epochs": 1, "model.subword_rows": 2048}
+    assert api.link([atom["text"]], lake=lake, settings=settings)[0]["link_concept"] == atom["cui"]
+    assert (lake / "small/models/matcher/model.json").read_text() == card
 
 
 def test_a_newer_table_is_refused(stored):

@@ -22,12 +22,13 @@ from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
-from atomlink.training.training_jobs import FileJob, LakeJob
 
 
 def train(
     release: Release, out: Location | None, workers: int, settings: Settings, start: Location | None = None
 ) -> Json:
+    from atomlink.training.training_jobs import LakeJob  # It loads scikit-learn, which linking does without.
+
     out = out or home_of(release, settings.model.name)
     if model_of(settings.model).reranks:
         card, learn = train_matcher.plan(release, settings, start)
@@ -49,6 +50,8 @@ def train(
 def train_on_pairs(
     pairs: PairFile, out: Location, workers: int, settings: Settings, start: Location | None = None
 ) -> Json:
+    from atomlink.training.training_jobs import FileJob
+
     if min(pairs.labels.count(label) for label in (0, 1)) < 2:
         raise InputError("--pairs: training needs at least two synonyms and two other pairs.")
     if model_of(settings.model).reranks:

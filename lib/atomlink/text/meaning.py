@@ -4,7 +4,6 @@ A release holds too few such pairs for a model to learn them all, and one wrong 
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -19,8 +18,9 @@ _OPPOSITE_WORDS = """
     left/right anterior/posterior superior/inferior upper/lower medial/lateral proximal/distal
     dorsal/ventral internal/external inner/outer superficial/deep ascending/descending afferent/efferent
     major/minor greater/lesser small/large long/short high/low artery/vein arterial/venous flexor/extensor
-    male/female acute/chronic benign/malignant primary/secondary congenital/acquired early/late
-    partial/complete unilateral/bilateral increased/decreased with/without present/absent before/after
+    male/female maternal/paternal acute/chronic benign/malignant primary/secondary congenital/acquired
+    early/late partial/complete unilateral/bilateral increased/decreased with/without
+    present/absent before/after
 """
 _OPPOSITE_PREFIXES = """
     hyper/hypo micro/macro pre/post intra/extra intra/inter endo/exo brady/tachy supra/infra supra/sub
@@ -67,7 +67,11 @@ def _contradict(a: list[str], b: list[str]) -> bool:
 
 
 def _only_in(words: list[str], others: list[str]) -> list[str]:
-    return list((Counter(words) - Counter(others)).elements())
+    rest = list(words)
+    for word in others:
+        if word in rest:
+            rest.remove(word)
+    return rest
 
 
 def _are_other_kinds(a: Sequence[str], b: Sequence[str]) -> bool:
@@ -91,6 +95,8 @@ def _readings(words: Sequence[str]) -> set[tuple[str, ...]]:
 
 
 def _are_opposites(a: str, b: str) -> bool:
+    if a[-_SHORTEST_ROOT:] != b[-_SHORTEST_ROOT:]:
+        return {a, b} in _OPPOSITES
     return {a, b} in _OPPOSITES or any(
         x.startswith(one) and y == other + x[len(one) :] and len(x) - len(one) >= _SHORTEST_ROOT
         for one, other in _PREFIXES

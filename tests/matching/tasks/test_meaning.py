@@ -9,16 +9,7 @@ from atomlink.model_store import read_card
 from atomlink.storage import Location
 from atomlink.text.stems import stems
 from meanings import APART, OTHER_SPELLINGS, SAME_KEY
-from releases import SAMPLE, atom, read_tsv, rows, write_release, write_tsv
-
-
-@pytest.fixture(scope="module")
-def sample(spark, tmp_path_factory):
-    """The lake, and the matcher's folder."""
-    lake = tmp_path_factory.mktemp("sample")
-    api.ingest(SAMPLE, lake=lake)
-    settings = {"workers.cache_dir": lake / "cache", "train.epochs": 1, "matcher.max_queries": 4000}
-    return lake, api.train(model="matcher", lake=lake, settings=settings)["path"]
+from releases import atom, read_tsv, rows, write_release, write_tsv
 
 
 def inserted(terms, lake, model, folder):

@@ -29,6 +29,7 @@ OVERALL = {
 }
 _COLUMN, _COLUMNS = numbered(OVERALL), len(OVERALL)
 _BONUS = np.array([0, 0.9, 1.2, 2])  # by likeness
+_MOST_WITHOUT_BONUS, _BESIDE_SPELT = 3.6, 3
 _MOST_WORDS = 40
 NO_NAME = -1
 
@@ -60,10 +61,15 @@ class Candidates(NamedTuple):
     def pairs(self) -> Array:
         return pair_numbers(self.term, self.concept)
 
-    def are_among_best(self, limit: int, allowed: Array | None = None) -> Array:
-        """Of all concepts, or of the allowed ones."""
+    def are_among_best(self, limit: int, allowed: Array | None = None, is_brief: bool = False) -> Array:
+        """Of all concepts, or of the allowed ones. A brief list has few rivals of a name spelt alike."""
         merit = self.overall[:, _COLUMN.merit]
-        is_kept = ranks_by(self.term, merit) < limit
+        ranks = ranks_by(self.term, merit)
+        is_kept = ranks < limit
+        if is_brief:
+            is_spelt = merit > _MOST_WITHOUT_BONUS
+            has_spelt = np.bincount(self.term, is_spelt)[self.term] > 0
+            is_kept &= is_spelt | ~has_spelt | (ranks < _BESIDE_SPELT)
         if allowed is not None:
             own = allowed[self.concept]
             is_kept |= own & (ranks_by(self.term, np.where(own, merit, -np.inf)) < limit)

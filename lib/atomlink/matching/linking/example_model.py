@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from atomlink.datasets.name_index import index_vectors, nearest
+from atomlink.matching.features.columns import numbered
 from atomlink.matching.linking.adapter import Adapter
 from atomlink.matching.linking.candidates import (
     NO_NAME,
@@ -19,10 +20,10 @@ from atomlink.matching.linking.candidates import (
     pairs_hit,
 )
 from atomlink.matching.linking.examples import Examples
-from atomlink.matching.linking.link_features import FEATURES, MISSING, lead, link_features
+from atomlink.matching.linking.link_features import FEATURES, MISSING, is_equal, lead, link_features
 from atomlink.matching.linking.name_set import NameSet
 from atomlink.matching.linking.ranking_trees import Lists, RankingTrees
-from atomlink.matching.linking.readings import Readings
+from atomlink.matching.linking.readings import Readings, Vocabulary
 from atomlink.matching.linking.release_index import CANDIDATES, TERMS_AT_ONCE, ReleaseIndex
 from atomlink.matching.linking.synthetic_terms import SyntheticTerms, synthetic_terms
 from atomlink.numeric.arrays import Array, Ragged, ranks_by, unit
@@ -35,6 +36,8 @@ _MOST_TRAINING_TERMS = 8000
 _RIVALS, _NEAREST = 2, 8
 _FEWEST_SYNTHETIC, _SYNTHETIC_WEIGHT = 500, 0.3
 _OWN = {"logit": 1, "logit_lead": 1, "centre": 1, "centre_lead": 1}
+_COLUMN = numbered(_OWN)
+_HALF_TRUSTED = 500  # examples
 _DIRECTIONS = [*_OWN.values(), *[1, *FEATURES.values()] * 2]
 
 
@@ -50,6 +53,7 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True)
 class ExampleIndex:
     names: NameSet
+    vocabulary: Vocabulary
     adapter: Adapter
     concepts: Array  # of the examples, ascending
     by_centre: Array  # FAISS's index of those, as bytes
@@ -61,7 +65,9 @@ class ExampleIndex:
         given = Names.of(examples.terms, UNTAGGED).take(rows)
         is_usual = ranks_by(examples.concept, examples.uses) == 0
         names, _ = NameSet.of(given, examples.concept[rows], is_usual[rows], size, release.encoder)
-        readings = release.read(examples.terms.to_pylist())
+        # A word that only one example has may be a slip itself.
+        vocabulary = Vocabulary.of(examples.terms, {}, least_uses=2)
+        readings = release.read(examples.terms.to_pylist(), vocabulary)
         found = release.candidates(readings, Withheld.nothing(readings.terms))
         found = found.take(found.are_among_best(_RIVALS))
         classes = np.union1d(concepts, found.concept)
@@ -69,7 +75,7 @@ class ExampleIndex:
         rivals = Ragged.grouping(found.term, classes.searchsorted(found.concept), readings.terms)
         adapter = Adapter.fit(readings, classes.searchsorted(examples.concept), rivals, centres, seed)
         index = index_vectors(len(concepts), lambda rows: centres[classes.searchsorted(concepts[rows])])
-        return cls(names, adapter, concepts, faiss.serialize_index(index))
+        return cls(names, vocabulary, adapter, concepts, faiss.serialize_index(index))
 
     def evidence(
         self,
@@ -128,7 +134,7 @@ class ExampleModel:
         return self.by_term.find(text_hashes(pa.array(map(as_typed, terms), pa.string()), 0), _NEAREST)
 
     def logits(self, features: Array) -> Array:
-        return _prior_logit(features) + self.trees.corrections(features)
+        return _prior_logit(features, len(self.index.names.names)) + self.trees.corrections(features)
 
 
 def _training_lists(examples: Examples, whole: ExampleIndex, release: ReleaseIndex, seed: int) -> Lists:
@@ -142,27 +148,38 @@ def _training_lists(examples: Examples, whole: ExampleIndex, release: ReleaseInd
         if len(rows) and len(rest):
             own, asked = examples.take(rows), asked + len(rows)
             terms = SyntheticTerms(own.terms.to_pylist(), own.concept, Withheld.nothing(len(rows)))
-            parts += _lists(terms, ExampleIndex.of(examples.take(rest), release, seed), release, 1)
+            parts += _lists(terms, ExampleIndex.of(examples.take(rest), release, seed), release, is_real=True)
     synthetic = synthetic_terms(
         release.names, release.is_unseen, max(_FEWEST_SYNTHETIC, asked // 2), seed + 1
     )
-    return Lists.joined(parts + _lists(synthetic, whole, release, _SYNTHETIC_WEIGHT))
+    return Lists.joined(parts + _lists(synthetic, whole, release, is_real=False))
 
 
-def _lists(terms: SyntheticTerms, index: ExampleIndex, release: ReleaseIndex, weight: float) -> list[Lists]:
-    parts = []
+def _lists(terms: SyntheticTerms, index: ExampleIndex, release: ReleaseIndex, is_real: bool) -> list[Lists]:
+    parts, weight = [], 1.0 if is_real else _SYNTHETIC_WEIGHT
     for start in range(0, len(terms.texts), TERMS_AT_ONCE):
         part = terms.take(np.arange(start, min(start + TERMS_AT_ONCE, len(terms.texts))))
-        (_, found, *_), _, features = index.evidence(release, release.read(part.texts), part.withheld)
+        (_, found, of_release, _), _, features = index.evidence(
+            release, release.read(part.texts, index.vocabulary), part.withheld
+        )
         is_right = part.truth[found.term] == found.concept
+        is_fair = is_real | ~part.have_become_other_names(found.term, is_right, is_equal(of_release))
         parts.append(
-            Lists(found.term, features, _prior_logit(features), is_right, np.full(len(features), weight))
+            Lists(
+                found.term,
+                features,
+                _prior_logit(features, len(index.names.names)),
+                is_right,
+                weight * is_fair,
+            )
         )
     return parts
 
 
-def _prior_logit(features: Array) -> Array:
-    return features[:, 0]
+def _prior_logit(features: Array, examples: int) -> Array:
+    """The more examples there are, the more the adapter counts beside the names."""
+    logit, centre = features[:, _COLUMN.logit], features[:, _COLUMN.centre]
+    return logit + examples / (examples + _HALF_TRUSTED) * (14 * centre - 0.7 * logit - 6)
 
 
 def _evidence(found: Candidates, readings: Readings, names: NameSet, release: ReleaseIndex) -> Evidence:

@@ -15,7 +15,14 @@ from atomlink.text.names import Names
 FEATURES = (
     OVERALL
     | OF_NAMES
-    | {"corrections": -1, "expansions": -1, "is_abbreviation": 0, "cosine_lead": 1, "merit_lead": 1}
+    | {
+        "corrections": -1,
+        "expansions": -1,
+        "is_like_a_person": -1,
+        "is_abbreviation": 0,
+        "cosine_lead": 1,
+        "merit_lead": 1,
+    }
 )
 COLUMN = numbered(FEATURES)
 MISSING = -9
@@ -34,6 +41,7 @@ def link_features(found: Candidates, readings: Readings, names: NameSet, words: 
             of_names,
             readings.corrections[found.reading].astype(np.float32),
             readings.expansions[found.reading].astype(np.float32),
+            readings.is_like_a_person[found.reading],
             names.is_abbreviation[found.name],
             *(lead(found.term, found.overall[:, own]) for own in (COLUMN.best_cosine, COLUMN.merit)),
         ]

@@ -98,11 +98,14 @@ class NameSet:
         ):
             rows = index.find(hashes, _MOST_EQUAL)
             found.append(Hits(rows.owners, rows.values, np.full(len(rows.values), likeness)))
-        vectors = readings.vectors.floats()
+        # Where a name is spelt almost as the term, one reading is enough to find its rivals.
+        is_spelt = np.bincount(readings.term_of[reading], minlength=readings.terms)[readings.term_of] > 0
+        is_last = np.isin(np.arange(len(is_spelt)), readings.offsets[1:] - 1)
+        asked = np.flatnonzero((readings.names.keys != 0) & (is_last | ~is_spelt))
         for among in [None] if allowed is None else [None, allowed[self.concept_of]]:
-            near = nearest(self._index, vectors, among, _NEAREST * breadth)[0]
-            reading, place = np.nonzero((near >= 0) & (readings.names.keys != 0)[:, None])
-            found.append(Hits(reading, near[reading, place], np.full(len(place), Likeness.NONE)))
+            near = nearest(self._index, readings.vectors.floats(asked), among, _NEAREST * breadth)[0]
+            row, place = np.nonzero(near >= 0)
+            found.append(Hits(asked[row], near[row, place], np.full(len(place), Likeness.NONE)))
         return Hits(*map(np.concatenate, zip(*found, strict=True)))
 
     @cached_property

@@ -12,12 +12,12 @@ from atomlink.matching.linking.example_model import Evidence, ExampleModel
 from atomlink.matching.linking.link_features import FEATURES, is_equal, link_features
 from atomlink.matching.linking.ranking_trees import probabilities
 from atomlink.matching.linking.readings import Readings
-from atomlink.matching.linking.release_index import CANDIDATES, ReleaseIndex
+from atomlink.matching.linking.release_index import ReleaseIndex
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.text.meaning import contradictions
 
 _SAME_EXAMPLE, _CONTRADICTED = 30, -3  # logits
-_CLEAR_LEAD = 1
+_CLEAR_LEAD, _NEAR_LEAD = 1, 5
 
 
 class Origin(IntEnum):
@@ -62,7 +62,10 @@ def rank(
     top: int = 1,
 ) -> Ranking:
     """With at least `top` candidates for each term, if so many are at all close."""
-    readings, withheld = release.read(terms), Withheld.nothing(len(terms))
+    readings, withheld = (
+        release.read(terms, *[examples.index.vocabulary] if examples else []),
+        Withheld.nothing(len(terms)),
+    )
     if examples:
         ours, theirs, features = examples.index.evidence(release, readings, withheld, allowed)
         logits, is_theirs = examples.logits(features), theirs.logits > ours.logits
@@ -72,7 +75,7 @@ def rank(
             .then(_ranking(ours, ours, ~is_theirs, logits, readings, Origin.NAME))
         )
     else:
-        found = release.candidates(readings, withheld, allowed, max(top, CANDIDATES))
+        found = release.candidates(readings, withheld, allowed, top)
         features = link_features(found, readings, release.names, release.words)
         ours = Evidence(release.names, found, features, release.logits(features))
         ranking = _ranking(ours, ours, np.ones(len(features), bool), ours.logits, readings, Origin.NAME)
@@ -85,16 +88,17 @@ def _ranking(
     evidence: Evidence, release: Evidence, is_kept: Array, logits: Array, readings: Readings, origin: Origin
 ) -> Ranking:
     found, logits, features = evidence.found.take(is_kept), logits[is_kept], evidence.features[is_kept]
-    # A contradiction matters only where it could cost the lead. A correction must not hide one.
-    best = np.full(readings.terms, -np.inf)
-    np.maximum.at(best, found.term, logits)
-    is_contradicted, written = np.zeros(len(logits), bool), readings.offsets[found.term]
-    is_checked = ((logits > _CONTRADICTED) | (logits == best[found.term])) & ~is_equal(features)
-    for reading, is_due in ((written, is_checked), (found.reading, is_checked & (found.reading != written))):
-        is_contradicted[is_due] |= contradictions(
-            readings.names, reading[is_due], evidence.names.names, found.name[is_due]
-        )
-    logits = np.where(is_contradicted, np.minimum(logits, _CONTRADICTED + np.tanh(logits / 20) - 1), logits)
+    is_contradicted, is_checked = np.zeros(len(logits), bool), is_equal(features)
+    written = readings.offsets[found.term]
+    # A contradiction matters only near the lead, which finding one may pass on.
+    while (is_due := ~is_checked & _is_near_lead(found.term, logits, readings.terms)).any():
+        # A correction must not hide one.
+        for reading, own in ((written, is_due), (found.reading, is_due & (found.reading != written))):
+            is_contradicted[own] |= contradictions(
+                readings.names, reading[own], evidence.names.names, found.name[own]
+            )
+        lowered = np.minimum(logits, _CONTRADICTED + np.tanh(logits / 20) - 1)
+        logits, is_checked = np.where(is_due & is_contradicted, lowered, logits), is_checked | is_due
     return Ranking(
         found.term,
         found.concept,
@@ -108,6 +112,12 @@ def _ranking(
         readings.names.texts.take(found.reading),
         evidence.names.names.texts.take(found.name),
     )
+
+
+def _is_near_lead(term: Array, logits: Array, terms: int) -> Array:
+    best = np.full(terms, -np.inf)
+    np.maximum.at(best, term, logits)
+    return logits >= np.minimum(best, np.maximum(best - _NEAR_LEAD, _CONTRADICTED))[term]
 
 
 def _of_same_terms(terms: list[str], model: ExampleModel) -> Ranking:

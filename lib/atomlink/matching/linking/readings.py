@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,11 +34,12 @@ class Vocabulary:
     is_plain_word: Array  # whether any name has it in small letters
 
     @classmethod
-    def of(cls, texts: pa.Array, long_forms: Mapping[str, str]) -> "Vocabulary":
+    def of(cls, texts: pa.Array, long_forms: Mapping[str, str], least_uses: int = 1) -> "Vocabulary":
         written = Counter(word for text in texts for word in _WORD.findall(text.as_py()))
         uses: Counter[str] = Counter()
         for word, count in written.items():
             uses[_folded(word)] += count
+        uses = Counter({word: count for word, count in uses.items() if count >= least_uses})
         return cls(
             pa.array(list(uses), pa.string()),
             np.array(list(uses.values())),
@@ -46,19 +48,21 @@ class Vocabulary:
             np.array([word in written for word in uses]),
         )
 
-    def replacements(self, words: Sequence[str]) -> tuple[dict[str, str], dict[str, str], set[str]]:
-        """The likeliest spellings of unknown words, long forms, and the words that may well be plain ones."""
+    def look_up(self, words: Sequence[str]) -> Iterator["_Spelling"]:
+        """Each word itself if it is known, or else the most used of those that are one slip away."""
         word, row, is_equal = self.spellings.near(letters_in(map(_folded, words)))
         is_best = ranks_by(word, np.where(is_equal, np.inf, self.uses[row])) == 0
         word, row, is_equal = word[is_best], row[is_best], is_equal[is_best]
-        found = (column.take(row).to_pylist() for column in (self.words, self.long_forms))
-        corrections, long_forms = {}, {}
-        for at, is_known, spelling, long_form in zip(word.tolist(), is_equal, *found, strict=True):
-            if is_known and long_form:
-                long_forms[words[at]] = long_form
-            elif not is_known and len(words[at]) >= _SHORTEST_CORRECTED and words[at].isalpha():
-                corrections[words[at]] = spelling
-        return corrections, long_forms, {words[at] for at in word[self.is_plain_word[row]].tolist()}
+        columns = (self.words.take(row), self.long_forms.take(row), self.is_plain_word[row], is_equal)
+        return map(_Spelling, [words[at] for at in word.tolist()], *(own.tolist() for own in columns))
+
+
+class _Spelling(NamedTuple):
+    written: str
+    meant: str
+    long_form: str
+    is_plain_word: bool
+    is_known: bool
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,14 @@ class Readings:
     letters: Ragged  # without spaces and punctuation
     corrections: Array
     expansions: Array
+    is_like_a_person: Array  # whether the term is two or three words with a capital each
 
     @classmethod
-    def of(cls, terms: Sequence[str], vocabulary: Vocabulary, encoder: TermEncoder) -> "Readings":
+    def of(cls, terms: Sequence[str], vocabularies: Sequence[Vocabulary], encoder: TermEncoder) -> "Readings":
         bare = [_without_own_abbreviation(untagged(term)) for term in terms]
         words = [_WORD.findall(text) for text in bare]
         distinct = list({word for own in words for word in own})
-        corrections, long_forms, plain_words = vocabulary.replacements(distinct)
+        corrections, long_forms, plain_words = _replacements(distinct, vocabularies)
         rows, offsets = [], [0]
         for term, text, own in zip(terms, bare, words, strict=True):
             corrected = {word: corrections[word] for word in own if word in corrections}
@@ -84,13 +89,16 @@ class Readings:
                 for word in own
                 if word in long_forms and len(own) > 1
                 if (word.isupper() and not text.isupper())
-                or (len(own) <= _FEW_WORDS and word not in plain_words)
+                or (len(own) <= _FEW_WORDS and word not in plain_words and not word.istitle())
             }
-            rows.append((term, 0, 0))
+            is_like_a_person = 2 <= len(own) <= _FEW_WORDS and all(map(str.istitle, own))
+            rows.append((term, 0, 0, is_like_a_person))
             if corrected or text != term:
-                rows.append((_replaced(text, corrected), len(corrected), 0))
+                rows.append((_replaced(text, corrected), len(corrected), 0, is_like_a_person))
             if expanded:
-                rows.append((_replaced(text, corrected | expanded), len(corrected), len(expanded)))
+                rows.append(
+                    (_replaced(text, corrected | expanded), len(corrected), len(expanded), is_like_a_person)
+                )
             offsets.append(len(rows))
         texts, *counts = zip(*rows, strict=True)
         names = Names.of(texts, UNTAGGED)
@@ -104,6 +112,21 @@ class Readings:
     @property
     def term_of(self) -> Array:
         return np.repeat(np.arange(self.terms), np.diff(self.offsets))
+
+
+def _replacements(
+    words: Sequence[str], vocabularies: Sequence[Vocabulary]
+) -> tuple[dict[str, str], dict[str, str], set[str]]:
+    """The likeliest spellings of unknown words, long forms, and the words that may well be plain ones."""
+    found = [spelling for vocabulary in reversed(vocabularies) for spelling in vocabulary.look_up(words)]
+    known = {own.written for own in found if own.is_known}
+    corrections = {
+        own.written: own.meant
+        for own in found
+        if own.written not in known and len(own.written) >= _SHORTEST_CORRECTED and own.written.isalpha()
+    }
+    long_forms = {own.written: own.long_form for own in found if own.is_known and own.long_form}
+    return corrections, long_forms, {own.written for own in found if own.is_plain_word and own.is_known}
 
 
 def unspaced(text: str) -> str:

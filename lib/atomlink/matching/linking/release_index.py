@@ -11,7 +11,7 @@ from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.linking.candidates import Candidates, Withheld, candidates_of, pairs_hit
 from atomlink.matching.linking.concept_codes import ConceptCodes
-from atomlink.matching.linking.link_features import FEATURES, link_features, prior_logit
+from atomlink.matching.linking.link_features import FEATURES, is_equal, link_features, prior_logit
 from atomlink.matching.linking.name_set import NameSet
 from atomlink.matching.linking.ranking_trees import Lists, RankingTrees
 from atomlink.matching.linking.readings import Readings, Vocabulary, unspaced
@@ -57,16 +57,17 @@ class ReleaseIndex:
     def words(self) -> WordModel:
         return WordModel(self.encoder.subwords, self.lexicon, self.rarities)
 
-    def read(self, terms: list[str]) -> Readings:
-        return Readings.of(terms, self.vocabulary, self.encoder)
+    def read(self, terms: list[str], *other_words: Vocabulary) -> Readings:
+        return Readings.of(terms, [self.vocabulary, *other_words], self.encoder)
 
     def candidates(
-        self, readings: Readings, withheld: Withheld, allowed: Array | None = None, limit: int = CANDIDATES
+        self, readings: Readings, withheld: Withheld, allowed: Array | None = None, top: int = 1
     ) -> Candidates:
+        limit = max(top, CANDIDATES)
         hits = self.names.hits(readings, allowed, limit // CANDIDATES)
         pairs = pairs_hit(self.names, readings, hits)
         found = candidates_of(pairs, self.names, readings, hits, self.words, withheld)
-        return found.take(found.are_among_best(limit, allowed))
+        return found.take(found.are_among_best(limit, allowed, is_brief=top == 1))
 
     def logits(self, features: Array) -> Array:
         return prior_logit(features) + self.trees.corrections(features)
@@ -79,7 +80,8 @@ class ReleaseIndex:
             found = self.candidates(readings, part.withheld)
             features = link_features(found, readings, self.names, self.words)
             is_right = part.truth[found.term] == found.concept
-            parts.append(Lists(found.term, features, prior_logit(features), is_right, np.ones(len(features))))
+            is_fair = ~part.have_become_other_names(found.term, is_right, is_equal(features))
+            parts.append(Lists(found.term, features, prior_logit(features), is_right, is_fair * 1.0))
         return RankingTrees.fit(Lists.joined(parts), list(FEATURES.values()), _ROUNDS, seed)
 
 

@@ -34,6 +34,7 @@ class _Answer(NamedTuple):
     is_abbreviation: bool
     is_broader: bool
     lacks_only_a_side: bool
+    lacks_a_side: bool
     is_narrower: bool
 
 
@@ -48,7 +49,7 @@ def judge(
     ours, theirs = features[:, COLUMN.left_own_words], features[:, COLUMN.right_own_words]
     is_respelt = np.isin(likeness, (Likeness.SAME, Likeness.INITIALS)) | (features[:, COLUMN.equal_keys] > 0)
     sides = features[:, COLUMN.left_own_sides] * (features[:, COLUMN.right_own_sides] == 0)
-    is_broader = ((sides > 0) | ((ours > 0) & (theirs == 0))) & ~is_respelt
+    is_broader = (ours > 0) & (theirs <= np.where(sides > 0, ours - sides, 0)) & ~is_respelt
     columns = (
         own.origin,
         own.probability,
@@ -60,7 +61,8 @@ def judge(
         features[:, COLUMN.is_abbreviation] > 0,
         is_broader,
         is_broader & (sides == ours) & (theirs == 0),
-        (theirs > 0) & (ours == 0) & ~is_respelt,
+        (sides > 0) & ~is_respelt,
+        (theirs > 0) & (ours == 0) & ~is_respelt & (features[:, COLUMN.left_letters] > _SHORT),
     )
     for row in zip(
         (terms[term] for term in own.term.tolist()),
@@ -74,7 +76,7 @@ def judge(
 
 
 def _status(answer: _Answer, precision: float) -> tuple[str, str]:
-    is_sure = answer.probability >= precision
+    is_sure = answer.probability >= precision and not answer.lacks_a_side
     if answer.origin == Origin.SAME_EXAMPLE:
         if answer.probability >= min(precision, 1 - 1e-6):
             return ACCEPTED, SAME_AS_EXAMPLE
@@ -85,9 +87,7 @@ def _status(answer: _Answer, precision: float) -> tuple[str, str]:
     name = f'{"the example " * (answer.origin == Origin.SIMILAR_EXAMPLE)}"{answer.name}"'
     if answer.is_contradicted:
         return NO_MATCH, f"contradicts {name}"
-    is_one_of_many = answer.is_equal or answer.is_initials or answer.is_narrower
-    chance = answer.of_any if is_one_of_many else answer.probability
-    if chance < _LEAST_FOR_REVIEW and not answer.lacks_only_a_side:
+    if not _is_worth_review(answer):
         return NO_MATCH, NOTHING_CLOSE
     if (doubts := doubts_in(answer.term)) and (doubts := _unexplained(doubts, answer)):
         return REVIEW, f'doubt or denial: "{doubts[0]}"'
@@ -104,13 +104,21 @@ def _status(answer: _Answer, precision: float) -> tuple[str, str]:
         return REVIEW, f"narrower: {name} says more than the term"
     if answer.is_equal:
         evidence = f"same as {name}"
-    elif answer.is_slip or answer.reading != answer.term:
-        evidence = f"read as {name}" if answer.is_slip else f'read as "{answer.reading}", close to {name}'
+    elif answer.is_slip:
+        evidence = f"one slip from {name}"
+    elif answer.reading != answer.term:
+        evidence = f'read as "{answer.reading}", close to {name}'
     else:
         evidence = f"close to {name}"
     if is_sure:
         return ACCEPTED, evidence
     return REVIEW, f'ambiguous: also "{answer.rival}"' if answer.rival else f"unsure: {evidence}"
+
+
+def _is_worth_review(answer: _Answer) -> bool:
+    if answer.is_equal or answer.lacks_only_a_side or (answer.is_initials and is_abbreviation(answer.term)):
+        return True
+    return (answer.of_any if answer.is_narrower else answer.probability) >= _LEAST_FOR_REVIEW
 
 
 def _unexplained(doubts: list[str], answer: _Answer) -> list[str]:

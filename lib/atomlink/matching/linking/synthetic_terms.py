@@ -32,6 +32,12 @@ class SyntheticTerms(NamedTuple):
         withheld = Withheld(*(column[rows] for column in self.withheld))
         return SyntheticTerms([self.texts[row] for row in rows], self.truth[rows], withheld)
 
+    def have_become_other_names(self, term: Array, is_right: Array, is_equal: Array) -> Array:
+        """For each candidate, whether a change has made its term the name of a wrong concept alone."""
+        right, wrong = (np.bincount(term, is_equal & own, len(self.texts)) for own in (is_right, ~is_right))
+        is_long = np.array([" " in text or not text.isupper() for text in self.texts])
+        return ((wrong > 0) & (right == 0) & (self.withheld.concept == NO_CONCEPT) & is_long)[term]
+
 
 def synthetic_terms(names: NameSet, is_unseen: Array, count: int, seed: int) -> SyntheticTerms:
     """Only the concepts that the encoder has not seen can show how it does on a name that is new to it."""
@@ -50,11 +56,13 @@ def synthetic_terms(names: NameSet, is_unseen: Array, count: int, seed: int) -> 
 
     for change, share in writer.changes():
         rows += [(change(text), concept, NO_CONCEPT, 0) for text, concept, _ in drawn(everything, share)]
+    # Concepts that share a long name are mostly duplicates, so finding the other one is no mistake.
+    unseen &= names.is_abbreviation | (names.by_key.find(names.names.keys, 2).lengths == 1)
     for text, concept, key in drawn(everything[unseen & (sizes > 1)], 0.3):
         rows.append((writer.sometimes_mistyped(text), concept, concept, key))
     for text, concept, _ in drawn(everything[unseen], 0.1):
         rows.append((writer.sometimes_mistyped(text), NO_CONCEPT, concept, 0))
-    rows += [(writer.no_term(), NO_CONCEPT, NO_CONCEPT, 0) for _ in range(round(0.12 * count))]
+    rows += [(writer.no_term(), NO_CONCEPT, NO_CONCEPT, 0) for _ in range(round(0.18 * count))]
     writer.rng.shuffle(rows)
     texts, truth, concepts, keys = zip(*rows, strict=True)
     withheld = Withheld(np.array(concepts), np.array(keys, np.uint64))
@@ -123,11 +131,23 @@ class _Writer:
         if kind < 0.15:
             numbers = [str(rng.randrange(rng.choice([13, 32, 2100]))) for _ in range(rng.randint(1, 3))]
             return rng.choice("-/.: ").join(numbers + [self._unknown_word()[:3]] * (rng.random() < 0.3))
-        if kind < 0.65:  # The rare words of a release are often people's names.
+        if kind < 0.5:
+            return self._person()
+        if kind < 0.7:
             words = [self._unknown_word(), *(self._rare_word() for _ in range(rng.choice([0, 1, 1, 1, 2])))]
             return " ".join(rng.sample(words, len(words)))
         makers = [lambda: rng.choice(_COMMON_WORDS.split()), self._unknown_word, self._word_in_use]
         return " ".join(make() for make in rng.choices(makers, [5, 2, 2], k=rng.randint(2, 12)))
+
+    def _person(self) -> str:
+        """Short names of diseases often start with a surname, and given names are short and like anything."""
+        rng, drawn = self.rng, (self.name(self.rng.randrange(len(self.names))).split() for _ in range(30))
+        surname = next(
+            (own[0] for own in drawn if len(own) == 2 and own[0].istitle() and own[1].islower()), ""
+        )
+        given = min((self._rare_word() for _ in range(rng.choice([1, 4, 12]))), key=len)
+        given = rng.choice([given, mistyped(given, rng), self._unknown_word()])
+        return rng.choice(["{} {}", "{} {}", "{1}, {0}"]).format(given, surname or self._rare_word()).title()
 
     def _word_in_use(self) -> str:
         return self.names.vocabulary[int(self.rng.choice(self.names.words.values))].as_py()

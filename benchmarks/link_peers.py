@@ -1,0 +1,84 @@
+# /// script
+# dependencies = ["text2term==4.6.0", "gilda==1.6.1"]
+# ///
+"""text2term or Gilda on a JSON file of names and terms. Their pins clash with ours, so uv runs this apart.
+
+Writes each term's code, and the seconds that the mapping took once the peer's index was stored or loaded.
+"""
+
+import json
+import sys
+import time
+from collections import Counter, defaultdict
+from functools import partial
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+_NAMESPACES = {
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "oboInOwl": "http://www.geneontology.org/formats/oboInOwl#",
+}
+
+
+def with_text2term(names: list[list[str]], terms: list[str], mappings: int) -> tuple[list[str], float]:
+    import text2term
+
+    # It looks up each IRI in a registry, so they are of a kind that the registry knows.
+    by_code = defaultdict(dict)
+    for name, code in names:
+        by_code[code][name] = None
+    lines = ["<rdf:RDF " + " ".join(f'xmlns:{prefix}="{iri}"' for prefix, iri in _NAMESPACES.items()) + ">"]
+    lines.append('<owl:Ontology rdf:about="https://example.org/names"/>')
+    for number, (label, *synonyms) in enumerate(by_code.values()):
+        lines.append(
+            f'<owl:Class rdf:about="http://purl.obolibrary.org/obo/DOID_{number}"><rdfs:label>{escape(label)}</rdfs:label>'
+        )
+        lines += [f"<oboInOwl:hasExactSynonym>{escape(own)}</oboInOwl:hasExactSynonym>" for own in synonyms]
+        lines.append("</owl:Class>")
+    Path("names.owl").write_text("\n".join([*lines, "</rdf:RDF>"]), "utf-8")
+    text2term.cache_ontology(str(Path("names.owl").absolute()), "NAMES")
+    started = time.perf_counter()
+    found = text2term.map_terms(
+        terms,
+        "NAMES",
+        use_cache=True,
+        max_mappings=mappings,
+        min_score=0,
+        source_terms_ids=list(map(str, range(len(terms)))),
+    )
+    seconds, codes = time.perf_counter() - started, list(by_code)
+    iri_of = dict(zip(found["Source Term ID"][::-1], found["Mapped Term IRI"][::-1], strict=True))
+    numbers = (iri_of.get(str(row), "").rpartition("_")[2] for row in range(len(terms)))
+    return [codes[int(number)] if number else "" for number in numbers], seconds
+
+
+def with_gilda(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
+    from gilda import Grounder, Term
+    from gilda.process import normalize
+
+    grounder = Grounder(
+        [Term(normalize(name), name, "D", code, name, "synonym", "D") for name, code in names]
+    )
+    started = time.perf_counter()
+    return [
+        next((own.term.id for own in grounder.ground(term)), "") for term in terms
+    ], time.perf_counter() - started
+
+
+if __name__ == "__main__":
+    peer, file = sys.argv[1], Path(sys.argv[2])
+    given = json.loads(file.read_text())
+    # Neither weighs a name by its uses, so each name keeps only the code that it has most often.
+    votes = defaultdict(Counter)
+    for name, code in given["names"]:
+        votes[name][code] += 1
+    names = [[name, own.most_common(1)[0][0]] for name, own in votes.items()]
+    peers = {
+        "text2term": partial(with_text2term, mappings=3),  # its default
+        "text2term-first": partial(with_text2term, mappings=1),
+        "gilda": with_gilda,
+    }
+    codes, seconds = peers[peer](names, given["terms"])
+    file.with_suffix(".out").write_text(json.dumps({"codes": codes, "seconds": seconds}))
