@@ -51,14 +51,14 @@ def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
                 family = [command, *command.children(recursive=True)]
                 peak = max(peak, sum(own.memory_info().rss for own in family))
                 busy |= {own.pid: sum(own.cpu_times()[:2]) for own in family}
-            time.sleep(0.5)
+            time.sleep(0.1 if time.perf_counter() < started + 30 else 0.5)
         if command.returncode:
             sys.exit(f"atomlink {arguments[0]} failed.")
         output.seek(0)
         summary = json.load(output)
     if summary.get("skipped"):
         sys.exit(f"{arguments[0]} was up to date, so nothing was measured. Use an empty --work folder.")
-    seconds, core_minutes = round(time.perf_counter() - started), round(sum(busy.values()) / 60, 1)
+    seconds, core_minutes = round(time.perf_counter() - started, 1), round(sum(busy.values()) / 60, 1)
     return summary, {"seconds": seconds, "core_minutes": core_minutes, "peak_gb": round(peak / 1e9, 1)}
 
 

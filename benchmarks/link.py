@@ -176,22 +176,17 @@ class Synthetic:
         return round(sorted(times)[2], 2)
 
     def speed(self) -> dict[str, Any]:
-        figures = {}
-        for rows in (DISTINCT, REPEATED):
-            file = self.work / "terms.tsv"
-            file.write_bytes(
-                to_tsv(["id", "term"], ((row, self.terms[row % DISTINCT]) for row in range(rows)))
-            )
-            figures[str(rows)] = run_command("link", file, "--out", self.work / "linked.tsv", *self.options)[
-                1
-            ]
-        for peer in ("text2term", "text2term-first"):
-            seconds = ask_peer(peer, self.names, self.terms, self.work)["seconds"]
-            figures[peer] = {
-                "seconds": round(seconds),
-                "ratio": round(seconds / figures[str(DISTINCT)]["seconds"], 1),
-            }
+        """Against text2term's time for mapping alone."""
+        names = random.Random(3).sample(sorted({name for name, _ in self.names}), DISTINCT)
+        figures = {"repeated": self._timed(self.terms * (REPEATED // DISTINCT))}
+        for kind, terms in (("slips", self.terms), ("names", names)):
+            ours, theirs = self._timed(terms), ask_peer("text2term", self.names, terms, self.work)["seconds"]
+            figures[kind] = ours | {"text2term": round(theirs), "ratio": round(theirs / ours["seconds"], 1)}
         return figures
+
+    def _timed(self, terms: list[str]) -> dict[str, float]:
+        (file := self.work / "terms.tsv").write_bytes(to_tsv(["id", "term"], enumerate(terms)))
+        return run_command("link", file, "--out", self.work / "linked.tsv", *self.options)[1]
 
 
 def main() -> None:

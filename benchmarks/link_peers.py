@@ -10,7 +10,6 @@ import json
 import sys
 import time
 from collections import Counter, defaultdict
-from functools import partial
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -22,7 +21,7 @@ _NAMESPACES = {
 }
 
 
-def with_text2term(names: list[list[str]], terms: list[str], mappings: int) -> tuple[list[str], float]:
+def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
     import text2term
 
     # It looks up each IRI in a registry, so they are of a kind that the registry knows.
@@ -44,7 +43,6 @@ def with_text2term(names: list[list[str]], terms: list[str], mappings: int) -> t
         terms,
         "NAMES",
         use_cache=True,
-        max_mappings=mappings,
         min_score=0,
         source_terms_ids=list(map(str, range(len(terms)))),
     )
@@ -75,10 +73,5 @@ if __name__ == "__main__":
     for name, code in given["names"]:
         votes[name][code] += 1
     names = [[name, own.most_common(1)[0][0]] for name, own in votes.items()]
-    peers = {
-        "text2term": partial(with_text2term, mappings=3),  # its default
-        "text2term-first": partial(with_text2term, mappings=1),
-        "gilda": with_gilda,
-    }
-    codes, seconds = peers[peer](names, given["terms"])
+    codes, seconds = {"text2term": with_text2term, "gilda": with_gilda}[peer](names, given["terms"])
     file.with_suffix(".out").write_text(json.dumps({"codes": codes, "seconds": seconds}))

@@ -26,11 +26,12 @@ def link_frame(frame: DataFrame, column: str, stored: StoredLinker, options: Lin
     for archive in archives:
         if not any(added.endswith(archive.name) for added in context.listArchives):
             context.addArchive(archive.as_uri())
-    names = tuple(archive.name for archive in archives)
+    names = [(archive.name, archive.stem) for archive in archives]
 
     def answers(terms: pd.Series) -> pd.DataFrame:
         with threadpool_limits(1):
-            return _linker(*map(SparkFiles.get, names)).link(as_text(terms), options).to_pandas()
+            linker = _linker(*(Path(SparkFiles.get(archive), folder) for archive, folder in names))
+            return linker.link(as_text(terms), options).to_pandas()
 
     link = pandas_udf(answers, from_arrow_schema(LINK_COLUMNS))
     terms = frame["`" + column.replace("`", "``") + "`"].cast("string")
@@ -40,11 +41,11 @@ def link_frame(frame: DataFrame, column: str, stored: StoredLinker, options: Lin
 
 def _archive(folder: Path, stored: StoredLinker) -> Path:
     def write(draft: Path) -> None:
-        shutil.make_archive(str(draft / folder.name), "tar", folder)
+        shutil.make_archive(str(draft / folder.name), "tar", folder.parent, folder.name)
 
     return stored.cache.staged(stored.atoms, [folder.name, "archive"], write) / f"{folder.name}.tar"
 
 
 @lru_cache(2)
-def _linker(*folders: str) -> TermLinker:
-    return map_linker(*map(Path, folders))
+def _linker(*folders: Path) -> TermLinker:
+    return map_linker(*folders)

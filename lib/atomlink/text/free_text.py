@@ -25,6 +25,7 @@ _DOUBTS = r"""
     history h/o hx fh fhx f/h pmh past previous prior former s/p family mother father sister brother
     risk screen screening exposure fear carrier
 """
+DOUBTS = frozenset(_DOUBTS.split())
 _DOUBT = re.compile(
     rf"[?¿]|\([-\u2212\u2013]\)|(?<=[\s:])[-\u2212\u2013]$|(?<=[a-z]{{4}})-$|^[-\u2212\u00f8\u2205]\s?(?=[a-z])"
     rf"|(?<![\w/])(?:{'|'.join(_DOUBTS.split())})(?![\w/])"

@@ -11,7 +11,7 @@ import numpy as np
 
 from atomlink.numeric.arrays import Array
 from atomlink.text.names import Names
-from atomlink.text.stems import DIRECTIONS, SIGNS, Kind, kind_of, stems
+from atomlink.text.stems import DIRECTIONS, SIGNS, Kind, kind_of, stems, stems_of
 from atomlink.text.tokens import default_tokens
 
 _OPPOSITE_WORDS = """
@@ -28,6 +28,7 @@ _OPPOSITE_PREFIXES = """
 """
 _OPPOSITES = {frozenset(stems(pair)) for pair in _OPPOSITE_WORDS.split()}
 _PREFIXES = [pair.split("/") for pair in _OPPOSITE_PREFIXES.split()]
+_ANY_PREFIX = tuple(prefix for pair in _PREFIXES for prefix in pair)
 _DENIALS = frozenset(("no", "non", "not", "without", "minus"))
 _BOUNDS = ("<=", ">=")
 _SHORTEST_ROOT = 4
@@ -52,6 +53,11 @@ def contradictions(one: Names, left: Array, other: Names, right: Array) -> Array
         for has_other_key, a, b, *texts in zip(ours.keys != theirs.keys, *columns, strict=True)
     ]
     return np.array(found, bool)
+
+
+def words_contradict(one: str, other: str) -> bool:
+    """For two words in small letters."""
+    return _contradict(list(stems_of(one)), list(stems_of(other)))
 
 
 def _contradict(a: list[str], b: list[str]) -> bool:
@@ -95,12 +101,16 @@ def _readings(words: Sequence[str]) -> set[tuple[str, ...]]:
 
 
 def _are_opposites(a: str, b: str) -> bool:
-    if a[-_SHORTEST_ROOT:] != b[-_SHORTEST_ROOT:]:
-        return {a, b} in _OPPOSITES
-    return {a, b} in _OPPOSITES or any(
-        x.startswith(one) and y == other + x[len(one) :] and len(x) - len(one) >= _SHORTEST_ROOT
-        for one, other in _PREFIXES
-        for x, y in ((a, b), (b, a))
+    if {a, b} in _OPPOSITES:
+        return True
+    return (
+        a.startswith(_ANY_PREFIX)
+        and b.startswith(_ANY_PREFIX)
+        and any(
+            x.startswith(one) and y == other + x[len(one) :] and len(x) - len(one) >= _SHORTEST_ROOT
+            for one, other in _PREFIXES
+            for x, y in ((a, b), (b, a))
+        )
     )
 
 

@@ -1,6 +1,7 @@
 """Lines of text as rows of cells, with CSV's quoting."""
 
 import csv
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ def split_rows(lines: list[str], separator: str, at: int = 0) -> Iterator[Row]:
 def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], int] | None:
     """The cells of the row that starts at a line, and how many lines it takes."""
     remaining = (lines[index] for index in range(at, len(lines)))
-    reader = csv.reader(remaining, delimiter=separator, strict=True, skipinitialspace=' "' in lines[at])
+    is_spaced = ' "' in lines[at] and bool(re.search(f'(^|{re.escape(separator)}) +"', lines[at]))
+    reader = csv.reader(remaining, delimiter=separator, strict=True, skipinitialspace=is_spaced)
     try:
         cells = next(reader)
     except csv.Error:

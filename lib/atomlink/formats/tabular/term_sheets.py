@@ -26,7 +26,7 @@ from atomlink.storage import Location
 _COLUMNS = Columns(
     ("term",), ("code", "source"), dict.fromkeys(TERM_HEADERS, "term") | {"source_code": "code"}
 )
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 300  # So few are freed before the garbage collector would look at them.
 
 
 @dataclass(frozen=True)
@@ -134,5 +134,5 @@ def _as_table(rows: Iterator[Row], names: list[str], file: Location, is_workbook
                 break
         size += len(batch)
     parts.append(pa.table({str(at): pa.array([], pa.string()) for at in range(len(names))}))
-    table = pa.concat_tables(parts, promote_options="default")[:end]
+    table = pa.concat_tables(parts, promote_options="default")[:end].combine_chunks()
     return table.rename_columns(names + [""] * (table.num_columns - len(names)))

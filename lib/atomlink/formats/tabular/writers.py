@@ -22,7 +22,7 @@ _FORMULA = r"^(?:[=\t\r]|[-+@].)"
 _NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?%?$"
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 200_000
 
 
 def to_tsv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:

@@ -1,7 +1,8 @@
 """Terms in, answers out, a few thousand at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from atomlink.console import progress
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_NAME
-from atomlink.formats.mappings.links import LINK_COLUMNS, NO_MATCH
+from atomlink.formats.mappings.links import ACCEPTED, LINK_COLUMNS, NO_MATCH
+from atomlink.matching.data.catalog import NONE
 from atomlink.matching.linking.example_model import ExampleModel
 from atomlink.matching.linking.ranking import Ranking, rank
 from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
@@ -22,6 +24,7 @@ from atomlink.matching.linking.statuses import NOTHING_CLOSE, judge
 from atomlink.numeric.arrays import Array, run_offsets, slices_of_weight
 
 _USUAL_LETTERS = 100  # A longer term counts as several, so that memory stays bounded.
+_UNIQUE_AT_ONCE = 25_000
 MOST_CANDIDATES = 100
 
 
@@ -47,18 +50,25 @@ class TermLinker:
         """`LINK_COLUMNS`, with a row for each term."""
         sources, allowed = self._wanted(options.to)
         numbered = pc.utf8_trim_whitespace(terms.fill_null("")).dictionary_encode()
-        weights = 1 + np.asarray(pc.binary_length(numbered.dictionary)) // _USUAL_LETTERS
-        parts = [numbered.dictionary[part] for part in slices_of_weight(weights, TERMS_AT_ONCE)]
-        answer, tables = partial(self._answers, options, sources, allowed), [LINK_COLUMNS.empty_table()]
-        if threads == 1 or len(parts) < 2 or self.release.encoder.pretrained:  # PyTorch has its own threads.
-            tables += map(answer, parts)
-        else:
-            pool = ThreadPoolExecutor(threads, initializer=partial(threadpool_limits, 1, "openmp"))
-            with threadpool_limits(1), pool, progress("link") as bar:
-                for table in pool.map(answer, parts):
+        distinct, wanted = numbered.dictionary, (options, sources, allowed)
+        is_left, done, tables = np.ones(len(distinct), bool), [], [LINK_COLUMNS.empty_table()]
+        # Examples may give any name another meaning.
+        ways = [(self._of_unique_names, _UNIQUE_AT_ONCE)] * (not self.examples) + [
+            (self._ranked, TERMS_AT_ONCE)
+        ]
+        with self._mapper(threads if len(distinct) > TERMS_AT_ONCE else 1) as mapped, progress("link") as bar:
+            for way, size in ways:
+                rows = np.flatnonzero(is_left)
+                weights = 1 + np.asarray(pc.binary_length(distinct))[rows] // _USUAL_LETTERS
+                parts = [rows[part] for part in slices_of_weight(weights, size)]
+                answers = mapped(partial(way, *wanted), map(distinct.take, parts))
+                for part, (answered, table) in zip(parts, answers, strict=True):
+                    is_left[part[answered]] = False
+                    done.append(part[answered])
                     tables.append(table)
-                    bar.update(len(tables) - 1, len(parts))
-        return pa.concat_tables(tables).take(numbered.indices)
+                    bar.update(len(distinct) - is_left.sum(), len(distinct))
+        place = np.argsort(np.concatenate([np.zeros(0, int), *done]))
+        return pa.concat_tables(tables).take(place[np.asarray(numbered.indices)])
 
     def lookup(self, term: str, to: Sequence[str], top: int) -> dict[str, Any]:
         if not 1 <= top <= MOST_CANDIDATES:
@@ -69,7 +79,7 @@ class TermLinker:
         ranking = rank(terms, self.release, self.examples, allowed, top)
         status, reason = self._statuses(terms, ranking, LinkOptions().precision)[1][0]
         ranking = ranking.take(np.arange(min(top, len(ranking.term))))
-        shown = self._codes(ranking, sources).to_pylist()
+        shown = self._codes_of(ranking, sources).to_pylist()
         return {
             "term": term,
             "status": status,
@@ -86,9 +96,37 @@ class TermLinker:
         allowed = self.release.codes.concepts_in(sources) if sources else None
         return sources, None if allowed is None or allowed.all() else allowed
 
-    def _answers(
+    @contextmanager
+    def _mapper(self, threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+        if threads == 1 or self.release.encoder.pretrained:  # PyTorch has its own threads.
+            yield map
+            return
+        pool = ThreadPoolExecutor(threads, initializer=partial(threadpool_limits, 1, "openmp"))
+        try:
+            with threadpool_limits(1):
+                yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _of_unique_names(
         self, options: LinkOptions, sources: Sequence[int], allowed: Array | None, part: pa.Array
-    ) -> pa.Table:
+    ) -> tuple[Array, pa.Table]:
+        """The rows that it can accept, and their answers."""
+        unique, names = self.release.unique_names, self.release.names
+        found = unique.find(part, self.release.vocabulary)
+        is_kept = unique.confidence[found.is_misspelt.astype(int)] >= options.precision
+        found = found.take(is_kept if allowed is None else is_kept & allowed[names.concept_of[found.name]])
+        confidence, size = unique.confidence[found.is_misspelt.astype(int)], len(found.term)
+        shown = self._codes(
+            names.concept_of[found.name], sources, found.name, np.full(size, NONE), confidence
+        )
+        how = pc.if_else(found.is_misspelt, 'read as "', 'same as "')
+        reasons = pc.binary_join_element_wise(how, names.names.texts.take(found.name), '"', "")
+        return found.term, pa.table([*shown.columns, pa.repeat(ACCEPTED, size), reasons], schema=LINK_COLUMNS)
+
+    def _ranked(
+        self, options: LinkOptions, sources: Sequence[int], allowed: Array | None, part: pa.Array
+    ) -> tuple[Array, pa.Table]:
         given = part.to_pylist()
         terms = [term if len(term) <= MAX_NAME else "" for term in given]
         ranking = rank(terms, self.release, self.examples, allowed)
@@ -99,8 +137,10 @@ class TermLinker:
         row_of = np.full(len(terms), -1)
         row_of[ranking.term[best]] = np.arange(len(best))
         is_blank = (row_of < 0) | [status == NO_MATCH and not options.best_guess for status, _ in statuses]
-        shown = self._codes(ranking.take(best), sources).take(pa.array(row_of, mask=is_blank))
-        return pa.table([*shown.columns, *zip(*statuses, strict=True)], schema=LINK_COLUMNS)
+        shown = self._codes_of(ranking.take(best), sources).take(pa.array(row_of, mask=is_blank))
+        return np.arange(len(terms)), pa.table(
+            [*shown.columns, *zip(*statuses, strict=True)], schema=LINK_COLUMNS
+        )
 
     def _statuses(
         self, terms: list[str], ranking: Ranking, precision: float
@@ -113,16 +153,20 @@ class TermLinker:
             statuses[term] = status
         return best, statuses
 
-    def _codes(self, ranking: Ranking, sources: Sequence[int]) -> pa.Table:
+    def _codes_of(self, ranking: Ranking, sources: Sequence[int]) -> pa.Table:
+        return self._codes(ranking.concept, sources, ranking.release_name, ranking.entry, ranking.probability)
+
+    def _codes(
+        self, concepts: Array, sources: Sequence[int], names: Array, named: Array, confidence: Array
+    ) -> pa.Table:
         codes = self.release.codes
-        entries = codes.chosen(ranking.concept, sources, ranking.release_name, ranking.entry)
+        entries = codes.chosen(concepts, sources, names, named)
         columns = [
-            codes.cuis.take(ranking.concept),
+            codes.cuis.take(concepts),
             codes.label.take(entries),
             codes.sources.take(codes.source[entries]),
             codes.code.take(pa.array(entries, mask=~codes.has_code[entries])),
-            np.floor(ranking.probability * 10_000 + 1e-3)
-            / 10_000,  # Down, so that it agrees with the status.
+            np.floor(confidence * 10_000 + 1e-3) / 10_000,  # Down, so that it agrees with the status.
         ]
         return pa.table(columns, names=LINK_COLUMNS.names[: len(columns)])
 

@@ -15,8 +15,9 @@ from atomlink.matching.linking.link_features import FEATURES, is_equal, link_fea
 from atomlink.matching.linking.name_set import NameSet
 from atomlink.matching.linking.ranking_trees import Lists, RankingTrees
 from atomlink.matching.linking.readings import Readings, Vocabulary, unspaced
-from atomlink.matching.linking.synthetic_terms import synthetic_terms
+from atomlink.matching.linking.synthetic_terms import SyntheticTerms, synthetic_terms
 from atomlink.matching.linking.term_encoder import TermEncoder
+from atomlink.matching.linking.unique_names import UniqueNames
 from atomlink.numeric.arrays import Array
 from atomlink.text.free_text import UNTAGGED
 
@@ -33,6 +34,7 @@ class ReleaseIndex:
     rarities: IdfWeights
     vocabulary: Vocabulary
     names: NameSet
+    unique_names: UniqueNames
     codes: ConceptCodes
     is_unseen: Array  # for each concept: whether it is of the validation fold
     trees: RankingTrees
@@ -50,8 +52,12 @@ class ReleaseIndex:
         )
         vocabulary = Vocabulary.of(concepts.names.texts, _long_forms(names))
         codes = ConceptCodes.of(atoms, concepts, row_of_atom)
-        index = cls(encoder, words.lexicon, words.rarities, vocabulary, names, codes, is_unseen, _NO_TREES)
-        return replace(index, trees=index._trained_trees(seed))
+        terms = synthetic_terms(names, is_unseen, _TRAINING_TERMS, seed)
+        unique = UniqueNames.of(concepts.names.texts, row_of_atom, names, vocabulary, terms)
+        index = cls(
+            encoder, words.lexicon, words.rarities, vocabulary, names, unique, codes, is_unseen, _NO_TREES
+        )
+        return replace(index, trees=index._trained_trees(terms, seed))
 
     @cached_property
     def words(self) -> WordModel:
@@ -72,8 +78,8 @@ class ReleaseIndex:
     def logits(self, features: Array) -> Array:
         return prior_logit(features) + self.trees.corrections(features)
 
-    def _trained_trees(self, seed: int) -> RankingTrees:
-        terms, parts = synthetic_terms(self.names, self.is_unseen, _TRAINING_TERMS, seed), []
+    def _trained_trees(self, terms: SyntheticTerms, seed: int) -> RankingTrees:
+        parts = []
         for start in range(0, len(terms.texts), TERMS_AT_ONCE):
             part = terms.take(np.arange(start, min(start + TERMS_AT_ONCE, len(terms.texts))))
             readings = self.read(part.texts)

@@ -13,6 +13,7 @@ from atomlink.errors import InputError
 from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_text
 from atomlink.formats.mappings import sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
+from atomlink.formats.tabular.objects import PARQUET_MAGIC, read_parquet
 from atomlink.formats.tabular.tables import read_table
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.storage import Location
@@ -138,6 +139,8 @@ def join_concepts(
 
 def _is_sssom(file: Location) -> bool:
     data = read_bytes(file)
+    if data.startswith(PARQUET_MAGIC):
+        return set(sssom.COLUMNS.required) <= set(read_parquet(data, file).column_names)
     might_be = data.startswith(ZIP_MAGIC) or "subject_id" in to_text(data, file)[: 1 << 20].lower()
     return might_be and read_table(file, sssom.COLUMNS, data).header is not None
 
