@@ -88,7 +88,7 @@ def _ranking(
     evidence: Evidence, release: Evidence, is_kept: Array, logits: Array, readings: Readings, origin: Origin
 ) -> Ranking:
     found, logits, features = evidence.found.take(is_kept), logits[is_kept], evidence.features[is_kept]
-    is_contradicted, is_checked = np.zeros(len(logits), bool), is_equal(features)
+    is_contradicted, is_checked = np.zeros((2, len(logits)), bool)
     written = readings.offsets[found.term]
     # A contradiction matters only near the lead, which finding one may pass on.
     while (is_due := ~is_checked & _is_near_lead(found.term, logits, readings.terms)).any():
