@@ -22,7 +22,7 @@ from atomlink.stages.pairs.token_sets import token_sets
 from atomlink.stages.pairs.top_jaccard import top_jaccard
 
 _ATOMS_PER_TASK = 500_000
-_NEGATIVES_PER_TASK = 10_000_000
+_LEAST_PER_TASK, _NEGATIVES_PER_TASK = 250_000, 10_000_000
 
 
 def build_pairs(
@@ -44,7 +44,9 @@ def build_pairs(
             negatives, count = top_jaccard(pool.select(sets), pool.positives, settings, seed)
         else:
             count = min(settings.ratio * pool.positives, pool.atoms**2 // 2)
-            tasks = -(-count // _NEGATIVES_PER_TASK)
+            # Each task indexes its whole pool, so more of them pay only where cores would idle.
+            spare = min(spark.sparkContext.defaultParallelism // len(pools), count // _LEAST_PER_TASK)
+            tasks = max(spare, -(-count // _NEGATIVES_PER_TASK))
             negatives = mixed(pool.select(sets), edges, settings, seed, tasks)
         return pool.assign_folds(synonyms.union(negatives), seed), pool.positives + count
 
