@@ -39,16 +39,11 @@ def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str],
     Path("names.owl").write_text("\n".join([*lines, "</rdf:RDF>"]), "utf-8")
     text2term.cache_ontology(str(Path("names.owl").absolute()), "NAMES")
     started = time.perf_counter()
-    found = text2term.map_terms(
-        terms,
-        "NAMES",
-        use_cache=True,
-        min_score=0,
-        source_terms_ids=list(map(str, range(len(terms)))),
-    )
+    found = text2term.map_terms(list(dict.fromkeys(terms)), "NAMES", use_cache=True, min_score=0)
     seconds, codes = time.perf_counter() - started, list(by_code)
-    iri_of = dict(zip(found["Source Term ID"][::-1], found["Mapped Term IRI"][::-1], strict=True))
-    numbers = (iri_of.get(str(row), "").rpartition("_")[2] for row in range(len(terms)))
+    found = found.sort_values("Mapping Score", kind="stable", ascending=False).drop_duplicates("Source Term")
+    iri_of = dict(zip(found["Source Term"], found["Mapped Term IRI"], strict=True))
+    numbers = (iri_of.get(term, "").rpartition("_")[2] for term in terms)
     return [codes[int(number)] if number else "" for number in numbers], seconds
 
 

@@ -1,5 +1,6 @@
 """Real training jobs with a probe or an accident added. Workers import this module."""
 
+import io
 import os
 import signal
 import time
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atomlink.config import load_settings
+from atomlink.distributed.watchdog import with_heartbeat
 from atomlink.storage import Location
 from atomlink.training.training_jobs import LakeJob
 from releases import release_in
@@ -63,3 +65,18 @@ class Accident:
         else:
             os.kill(os.getpid(), signal.Signals[self.what])
         return batch
+
+
+@dataclass
+class SlowWrite:
+    seconds: int
+
+    def run(self, ranks, workers):
+        def write():
+            stream = with_heartbeat(io.BytesIO())
+            for _ in range(self.seconds):
+                time.sleep(1)
+                stream.write(b"x")
+            return stream.tell()
+
+        return ranks.gather(ranks.on_first(write))

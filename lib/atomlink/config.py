@@ -60,6 +60,7 @@ class IngestSettings(_Section):
     sources: Names = []
     exclude_sources: Names = _EXCLUDED_SOURCES
     preferred_term_types: Names = ["PT", "PN", "MH", "NM", "PEP", "PCE", "HT", "SCN", "IN", "LN"]
+    entry_term_types: Names = ["ET", "ETAL", "ETCF", "ETCLIN", "MTH_ET", "PHENO", "PHENO_ET"]
     tokenizer: TokenizerName = "default"
     synonym_scopes: Annotated[list[Scope], BeforeValidator(_split_commas)] = ["EXACT"]
     bad_rows: Literal["fail", "skip"] = "fail"
@@ -110,6 +111,7 @@ class ModelSettings(_Section):
 
 class TrainSettings(_Section):
     epochs: Count = 3
+    epoch_pairs: Annotated[int, Field(ge=0)] = 1_000_000
     batch_size: Count = 512
     learning_rate: Annotated[float, Field(ge=0)] = 0.0
     schedule: Literal["constant", "warmup_decay"] = "warmup_decay"
@@ -125,6 +127,10 @@ class TrainSettings(_Section):
     stop_on_loss: bool = False
     precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] = "float32"
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 300
+
+
+class EvaluateSettings(_Section):
+    max_pairs: Annotated[int, Field(ge=0)] = 1_000_000
 
 
 class MatcherSettings(_Section):
@@ -170,6 +176,7 @@ class Settings(_Section):
     vectors: VectorSettings = VectorSettings()
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
     matcher: MatcherSettings = MatcherSettings()
     cluster: ClusterSettings = ClusterSettings()
     report: ReportSettings = ReportSettings()

@@ -154,7 +154,7 @@ def shares_folds(release: Release, pairs: Snapshot, seed: int) -> bool:
 
 
 def _cuis(atoms: Snapshot) -> pa.Array:
-    return pc.unique(atoms.read(["atom_id", "cui"]).sort_by("atom_id")["cui"])
+    return pc.unique(atoms.column("cui"))
 
 
 def digest_of(folds: Array) -> str:

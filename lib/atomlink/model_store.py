@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field, field_validator
 
 from atomlink.config import ModelSettings, Settings, TokenizerName, TrainSettings
+from atomlink.distributed.watchdog import with_heartbeat
 from atomlink.errors import InputError
 from atomlink.lake.manifest import Recipe, TableVersion, check_format
 from atomlink.lake.release import Release
@@ -56,13 +57,23 @@ class ModelCard(BaseModel, frozen=True):
     def _without_later_parts_unless_stated(cls, model: object) -> object:
         return {"word_sum": False, "subwords": False} | model if isinstance(model, dict) else model
 
+    @field_validator("train", mode="before")
+    @classmethod
+    def _on_all_pairs_unless_stated(cls, train: object) -> object:
+        return {"epoch_pairs": 0} | train if isinstance(train, dict) else train
+
     @property
     def kind(self) -> Model:
         return model_of(self.model)
 
     @classmethod
     def plan(
-        cls, settings: Settings, inputs: dict[str, str], start: "ModelCard | None", **known: Any
+        cls,
+        settings: Settings,
+        inputs: dict[str, str],
+        start: "ModelCard | None",
+        is_sampled: bool = False,
+        **known: Any,
     ) -> "ModelCard":
         """The card of a model yet to be trained. `known` holds the fields that the data decides."""
         kind = model_of(settings.model)
@@ -75,6 +86,7 @@ class ModelCard(BaseModel, frozen=True):
         train = settings.train.model_copy(
             update={
                 "update_vectors": settings.train.update_vectors and kind.reads not in ("bytes", "encodings"),
+                "epoch_pairs": settings.train.epoch_pairs * is_sampled,
                 "learning_rate": settings.train.learning_rate or kind.learning_rate,
             }
         )
@@ -91,6 +103,8 @@ class ModelCard(BaseModel, frozen=True):
         decisive = draft.model_dump(
             exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
         )
+        if not is_sampled:
+            del decisive["train"]["epoch_pairs"]
         if kind.reads in ("words", "bytes"):  # They are trained as they were, so stored ones stay up to date.
             decisive["format_version"] = 1
             del decisive["encoder"]
@@ -159,7 +173,7 @@ def load_model(folder: Location) -> StoredModel:
 
 def write_arrays(file: Location, arrays: Mapping[str, Array]) -> None:
     with file.replacing() as stream:
-        np.savez(stream, allow_pickle=False, **arrays)
+        np.savez(with_heartbeat(stream), allow_pickle=False, **arrays)
 
 
 @contextmanager

@@ -64,3 +64,16 @@ def test_ranks_make_equal_steps_and_share_pairs_once(tmp_path, sizes, ranks):
 def test_folds():
     assert Folds.of(TrainSettings(fold=4)) == Folds(train=(1, 2, 3), validation=(0,), test=(4,))
     assert Folds.of(TrainSettings(fold=1, validation=False)) == Folds((0, 2, 3, 4), (), (1,))
+
+
+def test_a_sample_has_its_size_and_is_another_in_each_epoch(tmp_path):
+    pairs = stored(tmp_path, [700, 0, 20, 280])
+    whole, sample = Split(pairs, range(5), 3), Split(pairs, range(5), 3, at_most=100)
+    everything, first, second = (
+        set(np.concatenate(list(split.shuffled(0, epoch)))[:, 0])
+        for split, epoch in ((whole, 0), (sample, 0), (sample, 1))
+    )
+    assert (len(sample), sample.total, len(first), len(second)) == (100, len(whole), 100, 100)
+    assert first != second
+    assert first | second <= everything
+    assert sum(len(chunk.left) for rank in range(2) for chunk in sample.share(rank, 2)) == 100

@@ -11,10 +11,11 @@ import psutil
 import pytest
 
 from atomlink import api
+from atomlink.config import load_settings
 from atomlink.distributed.launch import launch
 from atomlink.model_store import load_model
 from atomlink.storage import Location
-from rank_jobs import Accident, FinalStates, plan
+from rank_jobs import Accident, FinalStates, SlowWrite, plan
 from releases import command
 
 
@@ -80,6 +81,11 @@ def test_a_frozen_or_stuck_rank_ends_the_job(lake, lstm, tmp_path, capfd, what):
         launch(Accident(job, what, 5), 2, settings)
     assert "made no progress for 15 s" in capfd.readouterr().err or "lost contact" in str(failure.value)
     assert set(psutil.Process().children()) == before
+
+
+@pytest.mark.slow
+def test_a_write_that_outlasts_the_timeout_is_no_standstill():
+    assert launch(SlowWrite(14), 2, load_settings(overrides={"workers.timeout_seconds": 10})) == [14, 14]
 
 
 def test_sigterm_saves_and_another_number_of_workers_resumes(lake, lstm, tmp_path, capfd):

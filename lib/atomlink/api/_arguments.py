@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from atomlink.config import Settings, load_settings
+from atomlink.formats.table_files import TableFile, TableInMemory, TableOptions
 from atomlink.formats.tabular.objects import text_table, to_parquet
-from atomlink.formats.tabular.table_files import TableFile, TableInMemory, TableOptions
 from atomlink.lake.release import Release
 from atomlink.models.registry import model_of
 from atomlink.stages.ingest.inputs import Input, find_input

@@ -26,8 +26,8 @@ from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.errors import InputError
 from atomlink.formats.mappings.examples import read_examples
+from atomlink.formats.table_files import TableOptions
 from atomlink.formats.tabular.objects import as_text, is_instance, text_table
-from atomlink.formats.tabular.table_files import TableOptions
 from atomlink.formats.tabular.term_sheets import TermSheet, read_term_sheet, roles_of, with_columns
 from atomlink.lake.release import Release
 from atomlink.report.terminal.summaries import describe_stage

@@ -57,11 +57,16 @@ def evaluate(
         "pairs": tables.pairs.fingerprint,
         "features": tables.features.fingerprint,
     }
-    recipe = Recipe(stage="evaluate", inputs=inputs, settings={"ratio": ratio, "layout": RESULT_LAYOUT})
+    limit = settings.evaluate.max_pairs
+    recipe = Recipe(
+        stage="evaluate",
+        inputs=inputs,
+        settings={"ratio": ratio, "max_pairs": limit, "layout": RESULT_LAYOUT},
+    )
     file = release.location / "results" / f"evaluate-{card.fingerprint}-{ratio}.json"
     # horovodrun's ranks must all work or all rest, so they never consult the file.
     if is_rank() or (result := recall(file, recipe, Evaluation)) is None:
-        result = launch(LakeEvaluation(model, scorer_of, tables, ratio), workers, settings)
+        result = launch(LakeEvaluation(model, scorer_of, tables, ratio, limit), workers, settings)
         if is_first_rank():
             with suppress(OSError):  # Reading a lake needs no right to write it.
                 remember(file, recipe, result)

@@ -41,7 +41,7 @@ def insert(
     if not 0 < precision <= 1:
         raise InputError(f"--precision is {precision}, and must lie above 0 and at most at 1, such as 0.98.")
     out.check_is_no_file("--out")
-    entries, atoms = read_entries(file, settings), ReleaseView.of(release, settings)
+    entries, atoms = read_entries(file, settings), ReleaseView.of(release, settings, workers)
     review = _review(reviewed, out, entries, release, atoms)
     matcher, scorer = _models(model, release, workers, settings)
 

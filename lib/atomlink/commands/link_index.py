@@ -77,7 +77,7 @@ def linker_of(release: Release, wanted: list[str], workers: int, settings: Setti
         words, encoder = load_matcher(matcher).word_model, encoder_of(matcher, settings)
         is_unseen = after_test(concept_folds(release, atoms, card.seed), card.train.fold) == VALIDATION
         index = ReleaseIndex.build(
-            ReleaseView.of(release, settings), words, encoder, is_unseen, settings.seed
+            ReleaseView.of(release, settings, workers), words, encoder, is_unseen, settings.seed
         )
         write_record(folder, index)
 

@@ -33,7 +33,7 @@ def link_frame(frame: DataFrame, column: str, stored: StoredLinker, options: Lin
             linker = _linker(*(Path(SparkFiles.get(archive), folder) for archive, folder in names))
             return linker.link(as_text(terms), options).to_pandas()
 
-    link = pandas_udf(answers, from_arrow_schema(LINK_COLUMNS))
+    link = pandas_udf(answers, from_arrow_schema(LINK_COLUMNS))  # type: ignore[call-overload]
     terms = frame["`" + column.replace("`", "``") + "`"].cast("string")
     added = {name: functions.col(_ANSWER)[name] for name in LINK_COLUMNS.names}
     return frame.withColumn(_ANSWER, link(terms)).withColumns(added).drop(_ANSWER)

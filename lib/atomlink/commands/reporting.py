@@ -42,7 +42,7 @@ def report(
         "version": __version__,
         "layout": evaluate_model.RESULT_LAYOUT,
     }
-    chosen |= settings.report.model_dump()
+    chosen |= settings.report.model_dump() | settings.evaluate.model_dump()
     recipe = Recipe(stage="report", inputs=inputs, settings=chosen)
     receipt = release.location / "results" / "report.json"
     if out.is_file() and recall(receipt, recipe, dict) is not None:

@@ -54,6 +54,7 @@ def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: S
     from atomlink.matching import rules
     from atomlink.matching.data.catalog import NONE
     from atomlink.matching.data.release_view import ReleaseView
+    from atomlink.matching.data.semantic_groups import semantic_groups
     from atomlink.matching.matcher_store import load_matcher
     from atomlink.matching.tasks import insertion
     from atomlink.matching.tasks.verdicts import Review
@@ -82,7 +83,7 @@ def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: S
         right[cui].add(concept)
     same_cui = pc.index_in(pa.array(cuis), atoms.cui.dictionary).fill_null(NONE).to_pylist()
     result = insertion.insert(entries, atoms, load_matcher(matcher), settings, _PRECISION, Review())
-    ours, theirs = insertion.semantic_groups(entries, atoms, settings)
+    ours, theirs = semantic_groups(entries, atoms, settings)
     groups = [np.append(ours, np.full(result.queries.size, NONE))[result.queries.concept_of], theirs]
     methods = {
         "matcher": result.concept,

@@ -1,7 +1,7 @@
 """Plan and train a matcher: trees around the release's encoder, or around one that is trained for it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atomlink.config import Settings
 from atomlink.console import say, warn
@@ -33,7 +33,7 @@ def encoder_of(release: Release, settings: Settings) -> ModelCard | None:
 
 
 def matcher_card(
-    settings: Settings, inputs: dict[str, str], start: Location | None, **known: object
+    settings: Settings, inputs: dict[str, str], start: Location | None, **known: Any
 ) -> ModelCard:
     inputs = inputs | {"matcher": settings.matcher.model_dump_json()}
     inputs["encoder"] = settings.model.model_dump_json(
@@ -43,12 +43,14 @@ def matcher_card(
     return ModelCard.plan(settings.changed("model", name=MATCHER), inputs, earlier, **known)
 
 
-def plan(release: Release, settings: Settings, start: Location | None) -> tuple[ModelCard, "Learn"]:
+def plan(
+    release: Release, workers: int, settings: Settings, start: Location | None
+) -> tuple[ModelCard, "Learn"]:
     from atomlink.matching.data.release_view import ReleaseView
     from atomlink.matching.training import from_release
     from atomlink.models.subword.name_encoder import SubwordEncoder
 
-    atoms = ReleaseView.of(release, settings)
+    atoms = ReleaseView.of(release, settings, workers)
     stored, folds = atoms.snapshot, concept_folds(release, atoms.snapshot, settings.seed)
     encoder = None if start else encoder_of(release, settings)
     card = matcher_card(

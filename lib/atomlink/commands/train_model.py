@@ -31,7 +31,7 @@ def train(
 
     out = out or home_of(release, settings.model.name)
     if model_of(settings.model).reranks:
-        card, learn = train_matcher.plan(release, settings, start)
+        card, learn = train_matcher.plan(release, workers, settings, start)
         work = partial(train_matcher.train, learn, card, out, workers, settings, start)
     else:
         if data_stages.needs_vectors(settings) and not start and _lacks_vectors(release):

@@ -31,7 +31,8 @@ class _RowGroup:
 class Split:
     """The pairs that lie wholly in some folds, at a true `ratio` of negatives to positives."""
 
-    def __init__(self, pairs: Snapshot, folds: Sequence[int], ratio: int) -> None:
+    def __init__(self, pairs: Snapshot, folds: Sequence[int], ratio: int, at_most: int = 0) -> None:
+        """Of more pairs than `at_most`, it serves a random sample, and in each epoch another."""
         self._in_folds = np.isin(np.arange(FOLDS), folds)
         self._ratio = ratio
         self._groups: list[_RowGroup] = []
@@ -48,10 +49,12 @@ class Split:
         negatives_before, self._positives_before = np.cumsum(counts, axis=0).T
         self.negatives, self._all_positives = int(negatives_before[-1]), int(self._positives_before[-1])
         self.positives = min(self._all_positives, max(1, self.negatives // ratio))
-        self._sizes = np.diff(negatives_before + self._kept(self._positives_before))
+        ends = negatives_before + self._kept(self._positives_before)
+        self.total = self.positives + self.negatives
+        self._sizes = np.diff(ends * at_most // self.total if 0 < at_most < self.total else ends)
 
     def __len__(self) -> int:
-        return self.positives + self.negatives
+        return int(self._sizes.sum())
 
     def shuffled(
         self, seed: int, epoch: int, skip: int = 0, window_pairs: int = _WINDOW_PAIRS
@@ -61,7 +64,9 @@ class Split:
         for number, part in enumerate(slices_of_weight(self._sizes[order], window_pairs)):
             size = self._sizes[order[part]].sum()
             if skip < size:
-                window = np.concatenate([np.column_stack(self._read(group)) for group in order[part]])
+                window = np.concatenate(
+                    [np.column_stack(self._read(group, [seed, epoch])) for group in order[part]]
+                )
                 yield window.take(
                     np.random.default_rng([seed, epoch, number]).permutation(size)[skip:], axis=0
                 )
@@ -78,7 +83,7 @@ class Split:
             (groups, slice(rank, None, ranks)) if is_striped else (groups[rank::ranks], slice(None))
         )
         for part in slices_of_weight(self._sizes[groups], _CHUNK_PAIRS):
-            columns = zip(*(self._read(group, "jaccard") for group in groups[part]), strict=True)
+            columns = zip(*(self._read(group, [], "jaccard") for group in groups[part]), strict=True)
             chunk = LabelledPairs(*(np.concatenate(column)[rows] for column in columns))
             if len(chunk.left):
                 yield chunk
@@ -93,7 +98,7 @@ class Split:
         """How many of the first so many positives are kept. They are taken at even intervals."""
         return positives * self.positives // max(1, self._all_positives)
 
-    def _read(self, number: int, *extra: str) -> list[Array]:
+    def _read(self, number: int, seed: list[int], *extra: str) -> list[Array]:
         group = self._groups[number]
         with open_parquet(group.file) as parquet:
             rows = parquet.read_row_group(
@@ -102,7 +107,12 @@ class Split:
         wanted = self._wanted(rows)
         positive = np.flatnonzero(wanted & (rows["label"].to_numpy() == 1))
         wanted[positive] = np.diff(self._kept(self._positives_before[number] + np.arange(len(positive) + 1)))
-        return [rows[column].to_numpy()[wanted] for column in ("left_id", "right_id", "label", *extra)]
+        kept = np.flatnonzero(wanted)
+        if len(kept) > self._sizes[number]:
+            kept = np.sort(
+                np.random.default_rng([*seed, number]).choice(kept, self._sizes[number], replace=False)
+            )
+        return [rows[column].to_numpy()[kept] for column in ("left_id", "right_id", "label", *extra)]
 
 
 @dataclass(frozen=True)

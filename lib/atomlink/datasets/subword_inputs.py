@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from atomlink.config import ContextKind
 from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache, map_array
-from atomlink.datasets.staged_names import atom_column, atom_names
+from atomlink.datasets.staged_names import atom_names, names_of
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.lake.release import Snapshot, read_words
@@ -47,10 +47,10 @@ def of_atoms(
     kinds = [kind for kind in RELATIVES if kind in card.model.context]
 
     def write(folder: Path) -> None:
-        own, tokens = atom_names(atoms, cache), Names.of(read_words(vocabulary))
+        own, tokens = atom_names(atoms, cache), names_of(pa.array(read_words(vocabulary), pa.string()))
         names = Names.joined([own, tokens])
         concept_of, relatives = _relatives(features, kinds, names.words.take(np.arange(len(own), len(names))))
-        preferred = atom_column(atoms, "preferred").to_numpy(zero_copy_only=False)
+        preferred = atoms.column("preferred").to_numpy(zero_copy_only=False)
         synonyms = own.distinct_by(concept_of, preferred, len(relatives.lengths)).head(NAMES_COMPARED)
         write_record(folder / "names", names)
         for name, array in zip(_ARRAYS, (concept_of, *synonyms, *relatives), strict=True):

@@ -1,12 +1,16 @@
 """The processes of one job: a single one, or Horovod's ranks. The loop is the same for both."""
 
 import os
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Protocol, TypeVar, cast
 
 from atomlink.config import WorkerSettings
+from atomlink.distributed.watchdog import heartbeat, last_heartbeat
 
 _Result = TypeVar("_Result", covariant=True)
 _Item = TypeVar("_Item")
+_POLL_SECONDS = 0.5
 
 
 class Ranks:
@@ -25,6 +29,20 @@ class Ranks:
 
     def from_first(self, item: _Item) -> _Item:
         return item
+
+    def on_first(self, work: Callable[[], _Item]) -> _Item:
+        """All ranks call this, and get the result. They count as alive while the first makes progress."""
+        if self.size == 1:
+            return work()
+        with ThreadPoolExecutor(1) as thread:
+            task, seen = thread.submit(work if self.rank == 0 else lambda: None), None
+            while True:
+                is_done, beat = self.from_first((bool(wait([task], _POLL_SECONDS).done), last_heartbeat()))
+                if is_done:
+                    return self.from_first(cast(_Item, task.result()))
+                if self.rank and beat != seen:
+                    heartbeat()
+                seen = beat
 
 
 class HorovodRanks(Ranks):

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import BinaryIO, cast
 
 _GRACE_SECONDS = 10
 _last_beat = time.monotonic()
@@ -19,6 +20,24 @@ def heartbeat() -> None:
     """Call after each piece of work."""
     global _last_beat
     _last_beat = time.monotonic()
+
+
+def last_heartbeat() -> float:
+    return _last_beat
+
+
+def with_heartbeat(stream: BinaryIO) -> BinaryIO:
+    """Each write counts as progress, however long the whole file takes."""
+
+    class Beating:
+        def write(self, data: bytes) -> int:
+            heartbeat()
+            return stream.write(data)
+
+        def __getattr__(self, name: str) -> object:
+            return getattr(stream, name)
+
+    return cast(BinaryIO, Beating())
 
 
 @contextmanager

@@ -15,22 +15,34 @@ _CUTS = (1, 5)
 _KEPT = 200  # names for each query, which is ample for five concepts
 _NAMES_AT_ONCE = 10_000
 
-# For a slice of the atoms, their similarities to each query: [query, atom].
-Similarities = Callable[[slice], Array]
+# For some atoms, their similarities to each query: [query, atom].
+Similarities = Callable[[Array], Array]
 
 
 class Retrieval(NamedTuple):
     queries: Array
     concept: Array  # of each atom
     source_concept: Array
+    rivals: Array  # the atoms that they search
 
     @classmethod
-    def of(cls, concept: Array, source_concept: Array, tested: Array, seed: int) -> "Retrieval":
-        """Queries are drawn from the `tested` atoms that have a synonym to find."""
+    def of(
+        cls, concept: Array, source_concept: Array, tested: Array, seed: int, at_most: int = 0
+    ) -> "Retrieval":
+        """Queries are drawn from the `tested` atoms that have a synonym to find.
+
+        In a release of more than `at_most` names, they search their own concepts and about so many others.
+        """
         units = np.unique(concept.astype(np.int64) << 32 | source_concept) >> 32
-        able = tested[np.bincount(units)[concept[tested]] > 1]
-        count = min(_QUERIES, _COMPARISONS // len(concept))
-        return cls(np.sort(np.random.default_rng(seed).permutation(able)[:count]), concept, source_concept)
+        able, names = (
+            tested[np.bincount(units)[concept[tested]] > 1],
+            min(len(concept), at_most or len(concept)),
+        )
+        rng = np.random.default_rng(seed)
+        queries = np.sort(rng.permutation(able)[: min(_QUERIES, _COMPARISONS // names)])
+        is_rival = rng.random(concept.max() + 1) < names / len(concept)
+        is_rival[concept[queries]] = True
+        return cls(queries, concept, source_concept, np.flatnonzero(is_rival[concept]))
 
     def nearest(self, similarities: Similarities, rank: int, ranks: int) -> tuple[Array, Array]:
         """Each query's best atoms in one rank's share of the release, and their similarities."""
@@ -38,7 +50,7 @@ class Retrieval(NamedTuple):
         for part in list(self._parts())[rank::ranks]:
             scores = similarities(part)
             scores[self.source_concept[self.queries, None] == self.source_concept[part]] = -np.inf
-            atoms = np.broadcast_to(np.arange(part.start, part.stop), scores.shape)
+            atoms = np.broadcast_to(part, scores.shape)
             best = _best_of([best, _best_of([(atoms, scores)])])
         return best
 
@@ -54,9 +66,8 @@ class Retrieval(NamedTuple):
         ]
         return {f"accuracy_at_{cut}": int((place < cut).sum()) / len(self.queries) for cut in _CUTS}
 
-    def _parts(self) -> Iterator[slice]:
-        atoms = len(self.concept)
-        return (slice(at, min(atoms, at + _NAMES_AT_ONCE)) for at in range(0, atoms, _NAMES_AT_ONCE))
+    def _parts(self) -> Iterator[Array]:
+        return (self.rivals[at : at + _NAMES_AT_ONCE] for at in range(0, len(self.rivals), _NAMES_AT_ONCE))
 
 
 def _best_of(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ import zlib
 from atomlink.decoding import decode_text
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_LINE, check_expansion, unpacked_limit
-from atomlink.formats.tabular.table_files import options_of
+from atomlink.formats.table_files import options_of
 from atomlink.storage import Location
 
 ZIP_MAGIC, GZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"

@@ -29,6 +29,7 @@ COLUMNS = {
         "MRREL": "CUI1 AUI1 STYPE1 REL CUI2 AUI2 STYPE2 RELA RUI SRUI SAB SL RG DIR SUPPRESS CVF",
         "MRHIER": "CUI AUI CXN PAUI SAB RELA PTR HCD CVF",
         "MRCUI": "CUI1 VER REL RELA MAPREASON CUI2 MAPIN",
+        "MRSTY": "CUI TUI STN STY ATUI CVF",
         "MRFILES": "FIL DES FMT CLS RWS BTS",
     }.items()
 }
@@ -85,7 +86,7 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
             declared = _declared_rows(files)
             tables = {
                 name: RrfTable(name, _parts(files, name), declared.get(name))
-                for name in ("MRCONSO", "MRREL", "MRHIER", "MRCUI")
+                for name in ("MRCONSO", "MRREL", "MRHIER", "MRCUI", "MRSTY")
             }
             return {name: table for name, table in tables.items() if table.parts or table.declared_rows}
     raise InputError(f"There is no MRCONSO.RRF in {release} or in its META folder.")

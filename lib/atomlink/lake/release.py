@@ -64,6 +64,10 @@ class Snapshot:
         schema = pa.schema(self.table.schema.field(column) for column in columns)
         return pa.Table.from_batches((batch.cast(schema) for batch in self.batches(columns)), schema)
 
+    def column(self, name: str) -> pa.Array:
+        """In the order of the atoms."""
+        return self.read(["atom_id", name]).sort_by("atom_id")[name].combine_chunks()
+
 
 def read_words(vocabulary: Snapshot) -> list[str]:
     """The vocabulary's words, by token id."""

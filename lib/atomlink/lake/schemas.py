@@ -42,6 +42,7 @@ EDGES = _table("edges", "ingest", ATOMS, source=_TEXT, child=_TEXT, parent=_TEXT
 TOPS = _table("tops", "ingest", ATOMS, source=_TEXT, source_concept=_TEXT)
 REJECTS = _table("rejects", "ingest", ATOMS, file=_TEXT, line=pa.int64(), problem=_TEXT, row=_TEXT)
 RETIRED = _table("retired", "ingest", ATOMS, cui=_TEXT, relation=_TEXT, successor=_TEXT)
+SEMANTIC_TYPES = _table("semantic_types", "ingest", ATOMS, cui=_TEXT, tui=_TEXT)  # only with MRSTY
 PAIRS = _table(
     "pairs",
     "pairs",

@@ -2,7 +2,7 @@
 and have compatible semantic groups, and all that follows from that.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -12,13 +12,6 @@ from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.numeric.arrays import Array, ranks_by
 
 PREFERRED_WEIGHT = 2
-
-
-def group_numbers(groups: Iterable[str], known: dict[str, int]) -> Array:
-    """NONE for no group, which is compatible with all."""
-    return np.array(
-        [known.setdefault(group.casefold(), len(known)) if group else NONE for group in groups], int
-    )
 
 
 def closure(catalogs: Sequence[Catalog], groups: Sequence[Array]) -> Array:

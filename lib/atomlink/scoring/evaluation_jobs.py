@@ -13,7 +13,6 @@ from atomlink.console import progress
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pair_stream import Split
 from atomlink.datasets.pinned_tables import PinnedTables
-from atomlink.datasets.staged_names import atom_column
 from atomlink.distributed.ranks import Ranks
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.errors import InputError
@@ -32,6 +31,7 @@ from atomlink.scoring.pair_scorer import Encode, PairScorer, Score
 from atomlink.storage import Location
 from atomlink.text.tokens import TOKENIZERS, jaccard
 
+_LEAST_RIVALS = 1_000_000
 _TUNING_PAIRS = 2_000_000  # Ample for choosing one threshold.
 
 
@@ -43,17 +43,20 @@ class LakeEvaluation:
     scorer: Callable[[Location], PairScorer]
     tables: PinnedTables
     ratio: int
+    max_pairs: int = 0
 
     def run(self, ranks: Ranks, workers: WorkerSettings) -> Evaluation:
         """The figures, and apart from them the curves and examples that reports show."""
         card, pairs = read_card(self.model), self.tables.pairs
         folds = Folds.of(card.train)
-        test = Split(pairs, folds.test, self.ratio)
+        test = Split(pairs, folds.test, self.ratio, self.max_pairs)
         if not (test.positives and test.negatives):
             raise InputError(
                 f"The test fold of {pairs.location} lacks positives or negatives. Is the release tiny?"
             )
-        tuning = Split(pairs, folds.validation or folds.train, self.ratio)
+        tuning = Split(
+            pairs, folds.validation or folds.train, self.ratio, self.max_pairs * (len(test) < test.total) // 2
+        )
         cache = NodeCache.of(workers)
         names, origins = cache.names(self.tables.atoms)
         baselines, scorer = Baselines(names), self.scorer(self.model)
@@ -81,7 +84,7 @@ class LakeEvaluation:
             )
             return {
                 "figures": figures([(board, thresholds | {MODEL: card.threshold})])
-                | {"retrieval": retrieval},
+                | {"retrieval": retrieval, "pairs_in_fold": test.total},
                 "curves": curves(board),
                 "examples": Examples.merged(ranks.gather(examples)),
             }
@@ -92,25 +95,31 @@ class LakeEvaluation:
         """By names alone. None for a model without cosines, or without concepts that it has not seen."""
         if encode is None or self.tables.folds is None:
             return None
-        cuis = atom_column(self.tables.atoms, "cui").dictionary_encode()
+        cuis = self.tables.atoms.column("cui").dictionary_encode()
         concept = np.asarray(cuis.indices)
         tested = np.flatnonzero(
             (assigned_folds(self.tables.folds, cuis.dictionary) == card.train.fold)[concept]
         )
-        task = Retrieval.of(concept, origins.source_concept, tested, card.seed)
+        task = Retrieval.of(
+            concept,
+            origins.source_concept,
+            tested,
+            card.seed,
+            self.max_pairs and max(self.max_pairs, _LEAST_RIVALS),
+        )
         if not len(task.queries):
             return None
 
         def accuracies(vectors_of: Callable[[Array], Any]) -> Json:
             queries = vectors_of(task.queries)
 
-            def similarities(atoms: slice) -> Array:
+            def similarities(atoms: Array) -> Array:
                 heartbeat()
-                return safe_sparse_dot(queries, vectors_of(np.r_[atoms]).T, dense_output=True)
+                return safe_sparse_dot(queries, vectors_of(atoms).T, dense_output=True)
 
             return task.accuracies(ranks.gather(task.nearest(similarities, ranks.rank, ranks.size)))
 
-        sizes = {"queries": len(task.queries), "names": len(concept)}
+        sizes = {"queries": len(task.queries), "names": len(task.rivals)}
         return sizes | accuracies(encode) | {"baselines": {"char_tfidf": accuracies(baselines.tfidf)}}
 
 

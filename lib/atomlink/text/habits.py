@@ -32,11 +32,12 @@ class Habit(NamedTuple):
 class Source:
     names: Names
     concept_of: Array  # negative for a name that is not the source's
+    key_order: Array | None = None  # of all the names, if it is known
 
     def concepts(self, keys: Array) -> Array:
         """A concept that has each key, or -1."""
-        distinct, concepts = self._by_key
-        return np.append(concepts, -1)[look_up(distinct, keys)]
+        ascending, concepts = self._by_key
+        return np.append(concepts, -1)[look_up(ascending, keys)]
 
     def showing(self, habit: Habit) -> tuple[Array, Array]:
         """The names that show a habit, and their keys without it."""
@@ -55,9 +56,9 @@ class Source:
 
     @cached_property
     def _by_key(self) -> tuple[Array, Array]:
-        rows = np.flatnonzero(self.concept_of >= 0)
-        distinct, first = np.unique(self.names.keys[rows], return_index=True)
-        return distinct, self.concept_of[rows[first]]
+        order = np.argsort(self.names.keys, kind="stable") if self.key_order is None else self.key_order
+        rows = order[self.concept_of[order] >= 0]
+        return self.names.keys[rows], self.concept_of[rows]
 
 
 def without_habits(source: Source, other: Source, known: Sequence[Habit] = ()) -> tuple[Names, list[Habit]]:
@@ -79,7 +80,11 @@ def without_habit(habit: Habit, source: Source, other: Source) -> Source:
     names, (rows, bare) = source.names, source.showing(habit)
     is_new, keys = other.concepts(names.keys[rows]) < 0, names.keys.copy()
     keys[rows[is_new]] = bare[is_new]
-    return replace(source, names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys))
+    return replace(
+        source,
+        names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys),
+        key_order=None,
+    )
 
 
 def _frequent_ends(source: Source) -> Iterator[Habit]:

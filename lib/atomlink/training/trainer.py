@@ -32,6 +32,7 @@ from atomlink.training.training_data import TrainingData
 _WARM_UP_SHARE = 0.03
 _COLLAPSED_SPREAD = 1e-6
 _COLLAPSED_STEPS = 20
+_STEPS_BETWEEN_ASKING = 20
 
 
 def rate_at(done: float, settings: TrainSettings) -> float:
@@ -78,8 +79,7 @@ class Trainer:
                 self._end_epoch(monitor)
                 if any(ranks.gather(stop.is_set())) and self._has_epochs_left():
                     raise self._stopped()
-        summary = self._publish() if self._is_first else {}
-        return ranks.from_first(summary)
+        return ranks.on_first(self._publish)
 
     def validate(self) -> dict[str, Any]:
         """Metrics on the validation fold, at the threshold that is best there."""
@@ -134,10 +134,9 @@ class Trainer:
             position.pairs_into_epoch += batch.pairs
             position.loss_into_epoch += result.loss * batch.pairs
             monitor.after_step(position, result.loss, batch.pairs, seconds)
-            if result.stop or started - self._saved_at >= settings.checkpoint_seconds:
+            if result.stop or self._is_checkpoint_due():
                 self._save()
             if result.stop:
-                self._ranks.gather(None)  # A rank that left now could get the writer killed.
                 raise self._stopped()
 
     def _end_epoch(self, monitor: Monitor) -> None:
@@ -182,21 +181,31 @@ class Trainer:
             f"Any checkpoint in {self._checkpoints.folder} is from before that."
         )
 
+    def _is_checkpoint_due(self) -> bool:
+        """By the first rank's clock, as all must wait for it. Asking costs an exchange."""
+        seconds = self._settings.checkpoint_seconds
+        if self._position.steps % _STEPS_BETWEEN_ASKING and seconds > _STEPS_BETWEEN_ASKING:
+            return False
+        return self._ranks.from_first(time.monotonic() - self._saved_at >= seconds)
+
     def _save(self) -> None:
-        if self._is_first and not self._flat_steps:
+        if not self._flat_steps:
             self._check_weights()
-            self._checkpoints.save(self.train_step.state(), self._position)
+            self._ranks.on_first(lambda: self._checkpoints.save(self.train_step.state(), self._position))
             heartbeat()
         self._saved_at = time.monotonic()
 
     def _save_best(self, threshold: float, measures: dict[str, float]) -> None:
-        if self._is_first:
-            summary = {"best_epoch": self._position.epoch} | measures
-            card = self._card.model_copy(update={"threshold": threshold, "summary": summary})
-            save_model(
-                self._checkpoints.best,
-                StoredModel(card, self.train_step.encoder.export(), self._words(), self.train_step.vectors),
+        summary = {"best_epoch": self._position.epoch} | measures
+        card, step = (
+            self._card.model_copy(update={"threshold": threshold, "summary": summary}),
+            self.train_step,
+        )
+        self._ranks.on_first(
+            lambda: save_model(
+                self._checkpoints.best, StoredModel(card, step.encoder.export(), self._words(), step.vectors)
             )
+        )
 
     def _publish(self) -> dict[str, Any]:
         best, position = load_model(self._checkpoints.best), self._position

@@ -10,7 +10,7 @@ from atomlink.datasets.model_inputs import inputs_of
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pair_stream import PairList, Split
 from atomlink.datasets.pinned_tables import PinnedTables
-from atomlink.datasets.staged_names import atom_column, atom_names
+from atomlink.datasets.staged_names import atom_names
 from atomlink.distributed.ranks import Ranks
 from atomlink.errors import InputError
 from atomlink.folds import Folds, assigned_folds, may_have_seen, validation_rows
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from atomlink.training.trainer import Trainer
 
 _LEAST_STEPS, _LEAST_BATCH = 40, 32
+_VALIDATE_ONE_IN, _LEAST_VALIDATED = 5, 10_000
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,18 @@ class LakeJob(TrainingJob):
             elif VECTORS in inputs_of(model).tables or _has_vectors_from_a_file(release, tables):
                 snapshots.append(vectors := derived_table(release, VECTORS, tables.features))
                 known["vectors_origin"] = vectors.manifest.counts["origin"]
+        counts, limit = tables.pairs.manifest.counts, settings.train.epoch_pairs
+        ratio = settings.train.ratio or min(tables.ratio, model.training_ratio or tables.ratio)
+        is_sampled = 0 < limit < counts["positives"] + counts["negatives"] and limit < len(
+            Split(tables.pairs, Folds.of(settings.train).train, ratio)
+        )
         card = ModelCard.plan(
             settings
             if model.training_ratio
             else settings.changed("train", ratio=settings.train.ratio or tables.ratio),
             {snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
             earlier,
+            is_sampled,
             tokenizer=tables.tokenizer,
             release=release.name,
             tables={snapshot.table.name: snapshot.pin for snapshot in snapshots},
@@ -99,8 +106,10 @@ class LakeJob(TrainingJob):
         folds, cache = Folds.of(self.card.train), NodeCache.of(workers)
         ratio = self.card.train.ratio or self.tables.ratio
         fewer = self.card.train.ratio or min(ratio, self.card.kind.training_ratio)
-        training = self._split("training", folds.train, fewer)
-        validation = self._split("validation", folds.validation, ratio) if folds.validation else None
+        limit = self.card.train.epoch_pairs
+        some = limit and max(limit // _VALIDATE_ONE_IN, _LEAST_VALIDATED)
+        training = self._split("training", folds.train, fewer, limit)
+        validation = self._split("validation", folds.validation, ratio, some) if folds.validation else None
         inputs, earlier = inputs_of(self.card.kind), load_model(self.start) if self.start else None
         vectors = (
             cache.vectors(self.vectors) if self.vectors else inputs.vectors(earlier, self.tables.words())
@@ -124,15 +133,15 @@ class LakeJob(TrainingJob):
 
     def _concepts(self, folds: Folds) -> Concepts:
         """Under folds by pair, any negative that is mined could be one of the test's."""
-        cuis = atom_column(self.tables.atoms, "cui").dictionary_encode()
+        cuis = self.tables.atoms.column("cui").dictionary_encode()
         of_atom = np.asarray(cuis.indices)
         if self.tables.folds is None:
             return Concepts(of_atom, np.zeros(0, int))
         fold = assigned_folds(self.tables.folds, cuis.dictionary)
         return Concepts(of_atom, np.flatnonzero(np.isin(fold, folds.train)[of_atom]))
 
-    def _split(self, role: str, folds: tuple[int, ...], ratio: int) -> Split:
-        split = Split(self.tables.pairs, folds, ratio)
+    def _split(self, role: str, folds: tuple[int, ...], ratio: int, at_most: int) -> Split:
+        split = Split(self.tables.pairs, folds, ratio, at_most)
         if not (split.positives and split.negatives):
             raise InputError(
                 f"The {role} folds of {self.tables.pairs.location} have no "

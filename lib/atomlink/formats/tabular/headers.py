@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from atomlink.errors import InputError
+from atomlink.formats.table_files import TableOptions
 from atomlink.formats.tabular.delimited import Row
-from atomlink.formats.tabular.table_files import TableOptions
 
 HEADER_WITHIN = 10
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.files import OLD_WORKBOOK_MAGIC, ZIP_MAGIC, read_bytes, to_lines, to_text
+from atomlink.formats.table_files import options_of
 from atomlink.formats.tabular.delimited import Row, split_rows
 from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns, Header, find_header
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
-from atomlink.formats.tabular.table_files import options_of
 from atomlink.formats.tabular.workbooks import Mangled, read_sheets
 from atomlink.storage import Location
 

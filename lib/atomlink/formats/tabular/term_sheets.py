@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from atomlink.console import say, warn
 from atomlink.errors import InputError
 from atomlink.formats.files import read_bytes
+from atomlink.formats.table_files import TableOptions, options_of
 from atomlink.formats.tabular.delimited import Row
 from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
-from atomlink.formats.tabular.table_files import TableOptions, options_of
 from atomlink.formats.tabular.tables import scan_table
 from atomlink.formats.tabular.terms import TERM_HEADERS
 from atomlink.formats.tabular.writers import format_of, set_cell, write_table

@@ -1,8 +1,8 @@
 """A release's atoms as the matcher sees them. What is slow to make stays in the node's cache."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +12,43 @@ import pyarrow.compute as pc
 from atomlink.config import ReportSettings, Settings
 from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.release_vectors import Encode, Workers, release_vectors
 from atomlink.datasets.staged_names import atom_names
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.data.sources import Sources
 from atomlink.numeric.arrays import Array
+from atomlink.numeric.quantised import Quantised
 from atomlink.text.habits import Habit, Source, without_habits
 from atomlink.text.names import STEMMING, Names, Stemming
 
 
 @dataclass(frozen=True)
 class ReleaseView:
-    """Names are numbered as atoms are. A unit is a source concept's atoms; it rarely spans two CUIs."""
+    """Names are numbered as atoms are. A unit is a source concept's atoms, and may span several CUIs."""
 
     snapshot: Snapshot
     edges: Snapshot
     cache: NodeCache
     stemming: Stemming = STEMMING
     habits: bool = True  # whether each source's are ignored
+    workers: Workers | None = None  # that share the encoding
 
     @classmethod
-    def of(cls, release: Release, settings: Settings) -> "ReleaseView":
+    def of(cls, release: Release, settings: Settings, workers: int = 1) -> "ReleaseView":
         snapshot = release.snapshot(ATOMS)
         return cls(
             snapshot,
             release.companion(snapshot, EDGES),
             NodeCache.of(settings.workers),
             habits=settings.matcher.habits,
+            workers=Workers(workers, settings, release.location),
         )
+
+    def vectors(self, encode: Encode) -> Quantised:
+        # A copy without what this one has loaded, as it travels to the workers.
+        return release_vectors(partial(getattr, replace(self), "names"), encode, self.cache, self.workers)
 
     @cached_property
     def names(self) -> Names:
@@ -86,21 +95,11 @@ class ReleaseView:
         )
 
     @cached_property
-    def source_of_unit(self) -> Array:
-        return np.asarray(self.source.indices)[self.units.label_rows]
+    def sources(self) -> Sources:
+        return Sources(self.units, np.asarray(self.source.indices), np.asarray(self.cui.indices))
 
-    @cached_property
-    def concept_of_unit(self) -> Array:
-        return np.asarray(self.cui.indices)[self.units.label_rows]
-
-    def concepts(self, without_source: int = NONE) -> Catalog:
-        """The CUIs, with every source's edges between them."""
-        of_unit = np.where(self.source_of_unit == without_source, NONE, self.concept_of_unit)
-        of_atom = np.where(
-            np.asarray(self.source.indices) == without_source, NONE, np.asarray(self.cui.indices)
-        )
-        grouped = self.units.regrouped(of_unit, len(self.cui.dictionary))
-        return Catalog(self.names, grouped.preferred, of_atom, grouped.size, grouped.edges)
+    def concepts(self) -> Catalog:
+        return self.sources.concepts()
 
     def hidden(self, settings: ReportSettings) -> Array:
         """The names that pages must not quote."""
@@ -108,21 +107,21 @@ class ReleaseView:
         return is_restricted & (not settings.restricted_names)
 
     def column(self, name: str) -> pa.Array:
-        return self.snapshot.read([name])[name].combine_chunks().take(self._order)
-
-    @cached_property
-    def _order(self) -> Array:
-        return np.argsort(self.snapshot.read(["atom_id"])["atom_id"].to_numpy())
+        return self.snapshot.column(name)
 
     @cached_property
     def _without_habits(self) -> Path:
         def write(folder: Path) -> None:
-            names, habits = atom_names(self.snapshot, self.cache, self.stemming), []
+            names, habits = atom_names(self.snapshot, self.cache, self.stemming), list[Habit]()
             sources, units = np.asarray(self.source.indices), np.asarray(self.source_concept.indices)
+            order = np.argsort(names.keys, kind="stable")
             for source in range(len(self.source.dictionary)):
-                ours, theirs = (np.where(own, units, NONE) for own in (sources == source, sources != source))
-                names, found = without_habits(Source(names, ours), Source(names, theirs))
-                habits += found
+                # Only a source that shows a habit on its own names costs a pass over all of them.
+                is_ours = sources == source
+                theirs = Source(names, np.where(is_ours, NONE, units), order)
+                if without_habits(Source(names.take(np.flatnonzero(is_ours)), units[is_ours]), theirs)[1]:
+                    names, found = without_habits(Source(names, np.where(is_ours, units, NONE)), theirs)
+                    habits, order = habits + found, np.argsort(names.keys, kind="stable")
             write_record(folder / "names", names)
             (folder / "habits.json").write_text(json.dumps(list(dict.fromkeys(habits))))
 

@@ -64,7 +64,9 @@ class ExampleIndex:
         rows = np.repeat(np.arange(len(examples.uses)), examples.uses)
         given = Names.of(examples.terms, UNTAGGED).take(rows)
         is_usual = ranks_by(examples.concept, examples.uses) == 0
-        names, _ = NameSet.of(given, examples.concept[rows], is_usual[rows], size, release.encoder)
+        names, _ = NameSet.of(
+            given, examples.concept[rows], is_usual[rows], size, release.encoder.vectors(given)
+        )
         # A word that only one example has may be a slip itself.
         vocabulary = Vocabulary.of(examples.terms, {}, least_uses=2)
         readings = release.read(examples.terms.to_pylist(), vocabulary)

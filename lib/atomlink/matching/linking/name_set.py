@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from atomlink.datasets.name_index import index_vectors, nearest
+from atomlink.datasets.parallel import in_parts
 from atomlink.matching.linking.readings import Readings, unspaced
-from atomlink.matching.linking.term_encoder import TermEncoder
 from atomlink.numeric.arrays import Array, Ragged, look_up
 from atomlink.numeric.hashing import HashIndex
 from atomlink.numeric.quantised import Quantised
@@ -55,7 +57,7 @@ class NameSet:
 
     @classmethod
     def of(
-        cls, given: Names, concept_of: Array, preferred: Array, concepts: int, encoder: TermEncoder
+        cls, given: Names, concept_of: Array, preferred: Array, concepts: int, vectors: Quantised
     ) -> tuple["NameSet", Array]:
         """And the row of each given name, or -1 if it has no word."""
         members = given.distinct_by(concept_of, preferred, concepts)
@@ -65,17 +67,17 @@ class NameSet:
         # A hash with many names gives those of the largest concepts.
         kept = np.flatnonzero(row_of >= 0)
         kept = kept[np.argsort(-np.bincount(concept_of)[concept_of[kept]], kind="stable")]
-        spelt = letters_in(unspaced(text.as_py()) for text in given.texts).take(kept)
+        spelt = Ragged.concatenate(in_parts(_letters, given.texts)).take(kept)
         phrases = kept[np.isin(given.words.lengths[kept], range(2, _MOST_INITIALS + 1))]
         letters, words = letters_of(given.vocabulary), given.words.take(phrases)
         initials = spelling_hashes(letters.values[letters.offsets[words.values]], words.offsets)
-        vectors = encoder.vectors(names)
+        vectors = Quantised(*(column[members.values] for column in vectors))
         return cls(
             names,
             members.offsets,
             members.owners,
             np.bincount(row_of[kept], minlength=len(names)),
-            np.array([is_abbreviation(text.as_py()) for text in names.texts]),
+            _are_abbreviations(names.texts),
             word_hashes(names.vocabulary),
             vectors,
             HashIndex.of(given.keys[kept], row_of[kept]),
@@ -111,3 +113,14 @@ class NameSet:
     @cached_property
     def _index(self) -> Any:
         return faiss.deserialize_index(self.by_vector)
+
+
+def _letters(texts: pa.Array) -> Ragged:
+    return letters_in(map(unspaced, texts.to_pylist()))
+
+
+def _are_abbreviations(texts: pa.Array) -> Array:
+    found = np.zeros(len(texts), bool)
+    words = np.flatnonzero(pc.invert(pc.match_substring(texts, " ")))
+    found[words] = list(map(is_abbreviation, texts.take(words).to_pylist()))
+    return found

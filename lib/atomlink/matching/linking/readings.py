@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from atomlink.datasets.parallel import in_parts
 from atomlink.matching.linking.term_encoder import TermEncoder
 from atomlink.numeric.arrays import Array, Ragged, ranks_by
 from atomlink.numeric.quantised import Quantised
@@ -35,8 +36,9 @@ class Vocabulary:
 
     @classmethod
     def of(cls, texts: pa.Array, long_forms: Mapping[str, str], least_uses: int = 1) -> "Vocabulary":
-        written = Counter(word for text in texts for word in _WORD.findall(text.as_py()))
-        uses: Counter[str] = Counter()
+        written, uses = Counter[str](), Counter[str]()
+        for part in in_parts(_words_in, texts):
+            written.update(part)
         for word, count in written.items():
             uses[_folded(word)] += count
         uses = Counter({word: count for word, count in uses.items() if count >= least_uses})
@@ -112,6 +114,10 @@ class Readings:
     @property
     def term_of(self) -> Array:
         return np.repeat(np.arange(self.terms), np.diff(self.offsets))
+
+
+def _words_in(texts: pa.Array) -> Counter[str]:
+    return Counter(_WORD.findall(" ".join(texts.to_pylist())))
 
 
 def _replacements(

@@ -48,7 +48,11 @@ class ReleaseIndex:
         if not concepts.names.keys.any():
             raise InputError("No name of this release has a letter or a digit, so nothing can be linked.")
         names, row_of_atom = NameSet.of(
-            concepts.names, concepts.concept_of, concepts.preferred, concepts.size, encoder
+            concepts.names,
+            concepts.concept_of,
+            concepts.preferred,
+            concepts.size,
+            atoms.vectors(encoder.floats),
         )
         vocabulary = Vocabulary.of(concepts.names.texts, _long_forms(names))
         codes = ConceptCodes.of(atoms, concepts, row_of_atom)

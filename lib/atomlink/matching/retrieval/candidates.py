@@ -8,7 +8,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from atomlink.datasets.name_index import nearest
+from atomlink.datasets.name_index import index_vectors, nearest
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.word_model import NameSearch, WordModel
@@ -16,6 +16,7 @@ from atomlink.numeric.arrays import Array, Ragged, ranks_by, slices_of_weight
 from atomlink.text.names import NameEncoder, Names
 
 _NAMES_AT_ONCE = 8000
+_ENCODED_IN_PLACE = 500_000  # names. More go to the workers, and come back in a byte a number.
 _NAMES_SEARCHED = 8  # of each query
 _HITS_PER_CANDIDATE = 2  # A concept often comes up under several names.
 
@@ -35,7 +36,11 @@ class Index:
     @classmethod
     def of_release(cls, atoms: ReleaseView, words: WordModel) -> "Index":
         def write(folder: Path) -> None:
-            faiss.write_index(words.index(atoms.names), str(folder / "index"))
+            if words.is_current and len(atoms.names) > _ENCODED_IN_PLACE:
+                index = index_vectors(len(atoms.names), atoms.vectors(words.encoder.name_vectors).floats)
+            else:
+                index = words.index(atoms.names)
+            faiss.write_index(index, str(folder / "index"))
 
         folder = atoms.cache.staged(atoms.snapshot, [*atoms.reading, words.encoder.fingerprint], write)
         return cls(words.encoder, faiss.read_index(str(folder / "index")), words.other_searches(atoms.names))

@@ -5,7 +5,7 @@ cluster takes one code of each source, unless another is nearly certain; and it 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -15,21 +15,20 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from atomlink.config import Settings, WorkerSettings
-from atomlink.datasets.node_cache import NodeCache
+from atomlink.config import Settings
 from atomlink.evaluation.clusters import cluster_metrics
 from atomlink.lake.manifest import Manifest, Recipe
-from atomlink.lake.release import Release, Snapshot
+from atomlink.lake.release import Release
 from atomlink.lake.schemas import CLUSTERS, DUPLICATES
 from atomlink.lake.spark.commits import commit, read
 from atomlink.lake.spark.session import partitions_for, size_shuffles
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.data.semantic_groups import semantic_groups
 from atomlink.matching.matcher import Matcher, Proposals
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.rules import closure
-from atomlink.matching.tasks.insertion import semantic_groups
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.storage import Location
 
@@ -42,12 +41,9 @@ _HOPELESS = -7.0  # A logit. Such candidates change no decision, and need not tr
 class _Work:
     """What an executor opens for itself. Its Python workers keep that from task to task."""
 
-    atoms: Snapshot
-    edges: Snapshot
+    atoms: ReleaseView
     model: Location
     fingerprint: str
-    workers: WorkerSettings
-    habits: bool
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -56,9 +52,7 @@ class _Work:
 @lru_cache(1)
 def _opened(work: _Work) -> tuple[ReleaseView, Matcher, Index]:
     matcher = load_matcher(work.model)
-    atoms = matcher.word_model.view(
-        ReleaseView(work.atoms, work.edges, NodeCache.of(work.workers), habits=work.habits)
-    )
+    atoms = matcher.word_model.view(replace(work.atoms))
     return atoms, matcher, Index.of_release(atoms, matcher.word_model)
 
 
@@ -72,13 +66,13 @@ def build_clusters(
     recipe: Recipe,
 ) -> Manifest:
     """`is_unseen` marks the CUIs on which the result is measured."""
-    work = _Work(atoms.snapshot, atoms.edges, model, recipe.fingerprint, settings.workers, atoms.habits)
+    work = _Work(replace(atoms, workers=None), model, recipe.fingerprint)
     matcher = load_matcher(model)
     cluster_of_unit, probability = _insert_sources(
         spark, work, matcher.word_model.view(atoms), matcher, settings
     )
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
-    by_rules = closure([units], [semantic_groups([], atoms, settings)[1]])
+    by_rules = closure([units], [semantic_groups([], atoms, settings, is_judged=True)[1]])
     figures = {
         name: cluster_metrics(clusters[units.concept_of], cui, is_unseen[cui])
         for name, clusters in (
@@ -120,7 +114,7 @@ def _insert_sources(
     spark: SparkSession, work: _Work, atoms: ReleaseView, matcher: Matcher, settings: Settings
 ) -> tuple[Array, Array]:
     """Each unit's cluster, named after its first unit, and the probability with which it joined."""
-    units, source_of_unit, limit = atoms.units, atoms.source_of_unit, settings.matcher.candidates
+    units, source_of_unit, limit = atoms.units, atoms.sources.source_of_unit, settings.matcher.candidates
     cluster_of_unit, joined_with = np.full(units.size, NONE, np.int32), np.ones(units.size)
     for turn, source in enumerate(np.argsort(-np.bincount(source_of_unit), kind="stable")):
         rows = np.flatnonzero(source_of_unit == source)
@@ -164,8 +158,9 @@ def _admitted(concept: Array, probability: Array, cluster_of_unit: Array, max_si
 
 def _duplicates(atoms: ReleaseView, cluster_of_unit: Array, probability: Array) -> pa.Table:
     """Pairs of CUIs that the matcher has put in one cluster, the likeliest first."""
-    cui, cuis = atoms.concept_of_unit, atoms.cui.dictionary
-    units = np.flatnonzero(cui != cui[cluster_of_unit])
+    cui, cuis, is_split = atoms.sources.concept_of_unit, atoms.cui.dictionary, atoms.sources.is_split
+    # Where the editors have split a source concept, they have seen that its concepts are alike.
+    units = np.flatnonzero((cui != cui[cluster_of_unit]) & ~is_split & ~is_split[cluster_of_unit])
     units = units[np.argsort(-probability[units], kind="stable")]
     ends = np.stack([cluster_of_unit[units], units])
     low, high = np.sort(cui[ends], axis=0).astype(np.int64)

@@ -14,9 +14,9 @@ from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.terms import NO_SOURCE
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.data.semantic_groups import semantic_groups
 from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.rules import group_numbers
 from atomlink.matching.tasks.decisions import Decision, Explainer
 from atomlink.matching.tasks.rescoring import rescored
 from atomlink.matching.tasks.verdicts import Review
@@ -158,7 +158,7 @@ def _propose(
         found.query * targets.size + found.concept,
         [q * targets.size + c for q, c in review.rejected if c != NONE],
     )
-    # The second rule: groups must be compatible. Each name has its source's.
+    # The second rule: groups must be compatible.
     ours, theirs = semantic_groups(entries, atoms, settings)
     ours, theirs = ours[found.query], theirs[found.concept_name]
     is_kept &= (ours == theirs) | (ours == NONE) | (theirs == NONE)
@@ -170,18 +170,6 @@ def _propose(
     return both.take(np.argsort(both.query, kind="stable"))
 
 
-def semantic_groups(
-    entries: Sequence[SourceConcept], atoms: ReleaseView, settings: Settings
-) -> tuple[Array, Array]:
-    """Of each entry, and of each atom."""
-    of_source, known = settings.features.source_groups, dict[str, int]()
-    theirs = group_numbers(
-        (of_source.get(source, "") for source in atoms.source.dictionary.to_pylist()), known
-    )
-    ours = group_numbers((entry.group or of_source.get(entry.source, "") for entry in entries), known)
-    return ours, theirs[np.asarray(atoms.source.indices)]
-
-
 def _claimed(
     entries: Sequence[SourceConcept], atoms: ReleaseView, proposals: Proposals, known: dict[int, list[int]]
 ) -> Array:
@@ -190,8 +178,8 @@ def _claimed(
         pc.index_in(pa.array([entry.source for entry in entries]), atoms.source.dictionary).fill_null(NONE)
     )
     size = np.int64(len(atoms.cui.dictionary))
-    relevant = np.isin(atoms.source_of_unit, sources)
-    present = atoms.source_of_unit[relevant] * size + atoms.concept_of_unit[relevant]
+    relevant = np.isin(atoms.sources.source, sources)
+    present = atoms.sources.source[relevant] * size + atoms.sources.concept[relevant]
     own = [query * size + concept for query, concepts in known.items() for concept in concepts]
     is_own = np.isin(proposals.query * size + proposals.concept, own) | (proposals.logit >= CERTAIN)
     return np.isin(sources[proposals.query] * size + proposals.concept, present) & ~is_own

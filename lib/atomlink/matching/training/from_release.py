@@ -16,6 +16,7 @@ from atomlink.distributed.ranks import is_first_rank
 from atomlink.folds import TEST, VALIDATION, after_test
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.data.sources import Sources
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.matcher import Matcher
@@ -28,6 +29,7 @@ from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.numeric.hashing import text_hashes
 
 _FEW_MATCHES = 500
+_MOST_NAMES_TIMES_SOURCES = 10_000_000  # Past this, sources are held out of the sample's neighbourhood alone.
 
 
 def learn(
@@ -51,32 +53,55 @@ def learn(
     if not is_first_rank():
         return None, summary
     role = np.where(turn == VALIDATION, Role.RERANK, Role.BYSTANDER)
-    tasks = _holdout_tasks(atoms, concepts, word_model, role, turn == TEST, hash_key, trainer)
+    sources, asked = atoms.sources, _sample(atoms.sources.source_of_unit, settings)
+    index, is_tested = Index.of_release(atoms, word_model), turn == TEST
+    if len(atoms.names) * len(atoms.source.dictionary) > _MOST_NAMES_TIMES_SOURCES:
+        sources, units, kept = sources.take(_neighbourhood(sources, concepts, asked, index, settings))
+        asked, role, is_tested, hash_key = asked[units], role[kept], is_tested[kept], hash_key[kept]
+        index = Index.of(sources.units.names, word_model)
+    tasks = _holdout_tasks(sources, asked, index, word_model, role, is_tested, hash_key, settings)
     matcher = train_reranker(tasks, word_model, settings.matcher.candidates, settings.seed, calibrates=True)
     correct = matcher.calibration.correct
-    return replace(matcher, known=KnownSynonyms.of(replace(atoms, habits=False).concepts())), summary | {
+    return replace(
+        matcher, known=KnownSynonyms.of(replace(concepts, names=replace(atoms, habits=False).names))
+    ), summary | {
         "calibration_decisions": len(correct),
         "calibration_accuracy": correct.mean() if len(correct) else None,
     }
 
 
+def _neighbourhood(
+    sources: Sources, concepts: Catalog, asked: Array, index: Index, settings: Settings
+) -> Array:
+    """The names of the concepts that the asked units could meet, and of their parents."""
+    is_near = np.zeros(concepts.size, bool)
+    is_near[sources.concept[asked[sources.units.concept_of]]] = True
+    for _, found in index.candidates(
+        sources.units, np.flatnonzero(asked), concepts, 2 * settings.matcher.candidates
+    ):
+        is_near[found] = True
+    is_near[concepts.parents.take(np.flatnonzero(is_near)).values] = True
+    return np.flatnonzero(is_near[sources.concept])
+
+
 def _holdout_tasks(
-    atoms: ReleaseView,
-    concepts: Catalog,
+    atoms: Sources,
+    asked: Array,
+    index: Index,
     word_model: WordModel,
     role: Array,
     is_tested: Array,
     hash_key: Array,
-    trainer: EncoderTrainer,
+    settings: Settings,
 ) -> Iterator[HoldoutTask]:
-    settings, own, sources = trainer.settings, atoms.concept_of_unit, len(atoms.source.dictionary)
-    index = Index.of_release(atoms, word_model)
-    asked, matches = _sample(atoms.source_of_unit, settings), 0
+    own, sources, matches = atoms.concept_of_unit, np.unique(atoms.source).tolist(), 0
+    # A unit that spans several concepts has no one right answer.
+    role_of_unit = np.where(atoms.is_split, Role.BYSTANDER, role[own])
     with progress("train") as bar:
-        for source in range(sources if sources > 1 else 0):
-            bar.update(source, sources, f"holding out {atoms.source.dictionary[source]}")
+        for turn, source in enumerate(sources if len(sources) > 1 else []):
+            bar.update(turn, len(sources), f"holding out source {turn + 1} of {len(sources)}")
             queries, targets = atoms.units.only(atoms.source_of_unit == source), atoms.concepts(source)
-            roles = np.where(asked & (atoms.source_of_unit == source), role[own], Role.ABSENT)
+            roles = np.where(asked & (atoms.source_of_unit == source), role_of_unit, Role.ABSENT)
             truth = np.where(targets.members.lengths[own] > 0, own, NONE)
             matches += ((roles == Role.RERANK) & (truth != NONE)).sum()
             yield HoldoutTask(
@@ -87,7 +112,8 @@ def _holdout_tasks(
             "train: few concepts join several sources, "
             "so the matcher also learns from each concept's own synonyms"
         )
-        yield replace(own_synonyms(concepts, word_model, index, role, hash_key, settings), withheld=is_tested)
+        task = own_synonyms(atoms.concepts(), word_model, index, role, hash_key, settings)
+        yield replace(task, withheld=is_tested)
 
 
 def own_synonyms(

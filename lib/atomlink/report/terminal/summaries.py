@@ -37,6 +37,8 @@ def describe_evaluation(figures: _Summary) -> str:
                 "concepts perhaps seen" if figures["may_have_seen_test_concepts"] else "concepts held out"
             )
         tested = f"{figures['release']}, fold {figures['fold']} ({novelty})"
+        if figures["pairs_in_fold"] > figures["pairs"]:
+            tested += f", a sample of its {figures['pairs_in_fold']:,} pairs"
     scorers = {figures["model"]: figures} | figures["baselines"] | figures["context_baselines"]
     by_scorer = [[name, *(number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
     confusion = counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
@@ -60,7 +62,7 @@ def _retrieval(model: str, found: _Summary | None) -> list[str]:
         for name, own in ({model: found} | found["baselines"]).items()
     ]
     return [
-        f"{found['queries']:,} test names look for their concept among all {found['names']:,}:",
+        f"{found['queries']:,} test names look for their concept among {found['names']:,} names:",
         table(["", "Accuracy at 1", "At 5"], rows),
     ]
 

@@ -27,11 +27,17 @@ def drop_reasons(settings: IngestSettings) -> dict[str, Column]:
     }
 
 
-def source_concept() -> Column:
-    """The source's own concept. Codes mean nothing across sources, and NOCODE is no code at all."""
-    has_code = ~F.col("CODE").isin("", "NOCODE")
+def source_concept(settings: IngestSettings) -> Column:
+    """The source's own concept. Codes mean nothing across sources, and NOCODE is no code at all.
+
+    An entry term leads to its code, and need not mean it. So it stands alone, unless a finer SCUI places it.
+    """
+    is_entry = F.col("TTY").isin(settings.entry_term_types) & F.col("SCUI").isin(F.lit(""), F.col("CODE"))
     identifier = (
-        F.when(F.col("SCUI") != "", F.col("SCUI")).when(has_code, F.col("CODE")).otherwise(F.col("AUI"))
+        F.when(is_entry, F.col("AUI"))
+        .when(F.col("SCUI") != "", F.col("SCUI"))
+        .when(~F.col("CODE").isin("", "NOCODE"), F.col("CODE"))
+        .otherwise(F.col("AUI"))
     )
     return F.concat_ws("|", "SAB", identifier)
 
@@ -43,7 +49,7 @@ def to_atoms(rows: DataFrame, settings: IngestSettings, keep: Keep) -> DataFrame
         F.col("CUI").alias("cui"),
         F.col("SAB").alias("source"),
         F.col("CODE").alias("code"),
-        source_concept().alias("source_concept"),
+        source_concept(settings).alias("source_concept"),
         F.col("TTY").alias("term_type"),
         F.col("TTY").isin(settings.preferred_term_types).alias("preferred"),
         F.col("SRL").try_cast("int").alias("restriction_level"),

@@ -12,7 +12,7 @@ from atomlink.config import IngestSettings
 from atomlink.errors import InputError
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import ATOMS, EDGES, REJECTS, RETIRED, TOPS, Table
+from atomlink.lake.schemas import ATOMS, EDGES, REJECTS, RETIRED, SEMANTIC_TYPES, TOPS, Table
 from atomlink.lake.spark.commits import Keep, commit, scratch
 from atomlink.lake.spark.numbering import count_by
 from atomlink.lake.spark.session import size_shuffles
@@ -34,6 +34,7 @@ class _Read:
     titles: tuple[str, str] = ("MRCONSO", "")
     files: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    types: Rows | None = None
 
 
 def ingest(
@@ -53,17 +54,24 @@ def ingest(
         frames: dict[Table, DataFrame | None] = dict.fromkeys((EDGES, TOPS, RETIRED, REJECTS))
         rows = read.files | {read.titles[0]: {"read": read.names.read, "dropped": read.names.dropped}}
         if read.links:
-            hierarchy, rows[read.titles[1] or read.links[0]] = _hierarchy(*read.links, read.names, keep)
+            hierarchy, rows[read.titles[1] or read.links[0]] = _hierarchy(
+                *read.links, read.names, settings, keep
+            )
             frames |= hierarchy
         if read.retired:
             frames[RETIRED] = read.retired.frame.where(F.col("dropped").isNull()).select(
                 F.col("CUI1").alias("cui"), F.col("REL").alias("relation"), F.col("CUI2").alias("successor")
             )
             rows["MRCUI"] = {"read": read.retired.read, "dropped": read.retired.dropped}
+        if read.types:
+            frames[SEMANTIC_TYPES] = read.types.frame.where(F.col("dropped").isNull()).select(
+                F.col("CUI").alias("cui"), F.col("TUI").alias("tui")
+            )
+            rows["MRSTY"] = {"read": read.types.read, "dropped": read.types.dropped}
         counts = _count(numbered, frames[EDGES]) | {"rows": rows}
         if (isinstance(given, ReleaseFiles) and given.is_2019aa) or "2019AA" in release.name.upper():
             counts["yip_2019aa"] = _YIP_2019AA
-        tables = filter(None, (read.names, read.links and read.links[1], read.retired))
+        tables = filter(None, (read.names, read.links and read.links[1], read.retired, read.types))
         if rejects := [table.rejects for table in tables if table.rejects is not None]:
             frames[REJECTS] = reduce(lambda a, b: a.unionByName(b), rejects)
         frames[ATOMS] = atoms.with_tokens(numbered, settings.tokenizer)
@@ -75,7 +83,7 @@ def _read_release(spark: SparkSession, files: ReleaseFiles, settings: IngestSett
     skip = settings.bad_rows == "skip"
     names = read_rows(spark, files.names, atoms.COLUMNS, atoms.drop_reasons(settings), skip, keep)
     _check_atoms(spark, str(files.names), names)
-    links = retired = None
+    links = retired = types = None
     if table := files.hierarchy:
         links = (
             table.name,
@@ -85,7 +93,9 @@ def _read_release(spark: SparkSession, files: ReleaseFiles, settings: IngestSett
         retired = read_rows(
             spark, table, ("CUI1", "REL", "CUI2"), {"no_concept": F.col("CUI1") == ""}, skip, keep
         )
-    return _Read(names, links, retired)
+    if table := files.types:
+        types = read_rows(spark, table, ("CUI", "TUI"), {"no_concept": F.col("CUI") == ""}, skip, keep)
+    return _Read(names, links, retired, types=types)
 
 
 def _read_ontologies(spark: SparkSession, given: Ontologies, settings: IngestSettings, keep: Keep) -> _Read:
@@ -114,10 +124,10 @@ def _check_atoms(spark: SparkSession, table: str, mrconso: Rows) -> None:
 
 
 def _hierarchy(
-    table: str, rows: Rows, names: Rows, keep: Keep
+    table: str, rows: Rows, names: Rows, settings: IngestSettings, keep: Keep
 ) -> tuple[dict[Table, DataFrame], dict[str, Any]]:
     links = edges.to_links(table, rows.frame.where(F.col("dropped").isNull()))
-    resolved = keep(edges.resolve(links, edges.link_ends(names.frame, keep)))
+    resolved = keep(edges.resolve(links, edges.link_ends(names.frame, settings, keep)))
     unused = resolved.where(F.col("dropped").isNotNull()).groupBy("dropped").sum("rows")
     dropped = Counter(rows.dropped) + Counter(dict(sorted(unused.collect())))
     frames = {EDGES: keep(edges.to_edges(resolved)), TOPS: edges.to_tops(resolved)}

@@ -3,6 +3,7 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from atomlink.config import IngestSettings
 from atomlink.lake.spark.commits import Keep
 from atomlink.stages.ingest.atoms import source_concept
 from atomlink.stages.ingest.rows import first_reason
@@ -42,12 +43,12 @@ def to_links(table: str, rows: DataFrame) -> DataFrame:
     return rows.groupBy(F.col("SAB").alias("source"), *named).agg(F.count("*").alias("rows"))
 
 
-def link_ends(mrconso: DataFrame, keep: Keep) -> DataFrame:
+def link_ends(mrconso: DataFrame, settings: IngestSettings, keep: Keep) -> DataFrame:
     """For each AUI, the kept source concepts that it can stand for.
 
     Dropped atoms are included: a link may name a suppressed synonym of a concept that we keep.
     """
-    atoms = mrconso.select("AUI", "SAB", "SDUI", "CODE", source_concept().alias("concept"), "dropped")
+    atoms = mrconso.select("AUI", "SAB", "SDUI", "CODE", source_concept(settings).alias("concept"), "dropped")
     kept = atoms.where(F.col("dropped").isNull())
     kept_concepts = kept.select("concept", F.lit(True).alias("is_kept")).distinct()
     of_dropped = atoms.where(F.col("dropped").isNotNull()).join(kept_concepts, "concept", "left")

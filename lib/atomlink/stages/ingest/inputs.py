@@ -21,6 +21,7 @@ class ReleaseFiles:
     names: rrf.RrfTable
     hierarchy: rrf.RrfTable | None
     retired: rrf.RrfTable | None
+    types: rrf.RrfTable | None
 
     @classmethod
     def find(cls, location: Location) -> "ReleaseFiles":
@@ -32,12 +33,15 @@ class ReleaseFiles:
                 f"{tables['MRCONSO'].parts[0].parent / absent.name}.RRF is missing, "
                 "though MRFILES.RRF lists it. To do without the hierarchy, give the MRCONSO file itself."
             )
-        retired = tables["MRCUI"] if "MRCUI" in tables and tables["MRCUI"].parts else None
-        return cls(tables["MRCONSO"], present[0] if present else None, retired)
+        retired, types = (
+            tables[own] if own in tables and tables[own].parts else None for own in ("MRCUI", "MRSTY")
+        )
+        return cls(tables["MRCONSO"], present[0] if present else None, retired, types)
 
     @property
     def files(self) -> list[Location]:
-        return [part for table in (self.names, self.hierarchy, self.retired) if table for part in table.parts]
+        tables = self.names, self.hierarchy, self.retired, self.types
+        return [part for table in tables if table for part in table.parts]
 
     @property
     def default_name(self) -> str:
@@ -116,7 +120,10 @@ def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
     inputs: dict[str, str] = {}
     for index, file in enumerate(given.files):
         inputs[f"{file.name} ({index + 1})" if file.name in inputs else file.name] = file.checksum()
-    return Recipe(stage="ingest", inputs=inputs, settings=settings.model_dump())
+    # Left out while it is the default, so that the atoms of earlier releases of atomlink stay up to date.
+    is_default = settings.entry_term_types == IngestSettings().entry_term_types
+    chosen = settings.model_dump(exclude={"entry_term_types"} if is_default else None)
+    return Recipe(stage="ingest", inputs=inputs, settings=chosen)
 
 
 def _is_archive(file: Location) -> bool:
