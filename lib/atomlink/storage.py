@@ -3,12 +3,12 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import IO, BinaryIO
 from urllib.parse import unquote, urlsplit
@@ -17,6 +17,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from atomlink.errors import InputError
+from atomlink.stores import open_store
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Location:
         text = str(path)
         if text.startswith("file:"):
             text = unquote(urlsplit(text).path)
+        if text.startswith("dbfs:/"):
+            raise InputError(
+                f"{text}: only Spark can read dbfs. Give its /dbfs or /Volumes path, or the store's URI."
+            )
+        text = re.sub(r"^(hdfs|viewfs):/(?!/)", r"\1:///", text)  # on the cluster's own file system
         if "://" not in text:
             return cls(os.path.abspath(os.path.expanduser(text)), options or {})
         # Hadoop knows S3 as s3a; the other libraries accept that name too.
@@ -59,16 +65,13 @@ class Location:
     def is_local(self) -> bool:
         return "://" not in self.uri
 
+    @property
+    def hadoop_uri(self) -> str:
+        """Spark would look for a plain path on `fs.defaultFS`, which need not be the local one."""
+        return f"file:{self.uri}" if self.is_local else self.uri
+
     def resolve(self) -> tuple[fs.FileSystem, str]:
-        if self.is_local:
-            return fs.LocalFileSystem(), self.uri
-        if self.uri.startswith("s3a://"):
-            return _s3(tuple(sorted(self.options.items()))), self.uri.removeprefix("s3a://")
-        try:
-            system, path = fs.FileSystem.from_uri(self.uri)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{self} cannot be opened: {error}") from None
-        return system, path
+        return (fs.LocalFileSystem(), self.uri) if self.is_local else open_store(self.uri, self.options)
 
     def info(self) -> fs.FileInfo:
         system, path = self.resolve()
@@ -113,6 +116,13 @@ class Location:
             while block := stream.read(8 << 20):
                 digest.update(block)
         return digest.hexdigest()
+
+    def create(self) -> BinaryIO:
+        """For a file that nothing refers to yet. It needs no rename, which S3 limits to 5 GiB."""
+        system, path = self.resolve()
+        if not self.uri.startswith("s3a://"):
+            system.create_dir(path.rpartition("/")[0])
+        return system.open_output_stream(path, compression=None)
 
     @contextmanager
     def replacing(self) -> Iterator[BinaryIO]:
@@ -179,16 +189,3 @@ def try_lock(file: IO[str]) -> bool:
     except OSError:
         pass  # Some cluster file systems have no locks.
     return True
-
-
-@cache
-def _s3(options: tuple[tuple[str, str], ...]) -> fs.FileSystem:
-    """Translate delta-rs's option names, so that users give one set for both libraries."""
-    named = {key.lower().removeprefix("aws_"): value for key, value in options}
-    return fs.S3FileSystem(
-        access_key=named.get("access_key_id"),
-        secret_key=named.get("secret_access_key"),
-        session_token=named.get("session_token"),
-        region=named.get("region"),
-        endpoint_override=named.get("endpoint_url", named.get("endpoint")),
-    )

@@ -10,10 +10,11 @@ from atomlink.console import warn
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
-from atomlink.lake.lineage import current_table, derived_table
+from atomlink.lake.lineage import current_table, derived_table, remembered
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, Table
+from atomlink.machine import cache_folder
 from atomlink.models.registry import model_of
 from atomlink.results import Json, stage_result
 from atomlink.stages.ingest.inputs import Archives, Input, recipe_of
@@ -86,10 +87,18 @@ def vectors(release: Release, settings: Settings) -> Json:
 
     inputs, chosen = {"features": stored.fingerprint}, {}
     if file := vectors_file(settings):
-        inputs["file"] = file.checksum()
+        inputs["file"] = _remembered_checksum(file, settings)
     else:
         chosen = settings.vectors.model_dump(exclude={"path"}) | {"seed": settings.seed}
     return unless_current(release, VECTORS, Recipe(stage="vectors", inputs=inputs, settings=chosen), build)
+
+
+def _remembered_checksum(file: Location, settings: Settings) -> str:
+    """Word vectors take many gigabytes, and rarely change."""
+    state = {"uri": file.uri, "size": str(file.info().size), "time": str(file.info().mtime_ns)}
+    recipe = Recipe(stage="checksum", inputs=state, settings={})
+    note = Location.of(cache_folder(settings.workers.cache_dir)) / "checksums" / recipe.fingerprint
+    return remembered(note, recipe, dict, lambda: {"sha256": file.checksum()})["sha256"]
 
 
 def needs_vectors(settings: Settings) -> bool:

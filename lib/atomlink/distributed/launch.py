@@ -1,9 +1,11 @@
 """Where a job runs: in this process, as a rank that horovodrun started, or on workers that we start."""
 
+import os
 from importlib.util import find_spec
 from typing import TypeVar
 
 from atomlink.config import Settings
+from atomlink.console import warn
 from atomlink.distributed.ranks import Job, is_rank
 from atomlink.errors import InputError
 
@@ -13,6 +15,8 @@ _Result = TypeVar("_Result")
 def check_workers(workers: int, settings: Settings) -> None:
     if workers < 1:
         raise InputError(f"--workers is {workers}, and must be at least 1.")
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and not is_rank():
+        warn("srun's tasks each work alone. To train together, start them as conf/train.slurm does.")
     if is_rank() and workers > 1:
         raise InputError("horovodrun has already started the workers. Leave out --workers.")
     if (is_rank() or workers > 1 or settings.workers.launcher == "spark") and not find_spec("horovod"):

@@ -1,6 +1,8 @@
 """What one rank does: claim its devices, and run the job under a watchdog."""
 
 import os
+import re
+import socket
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -14,6 +16,10 @@ from atomlink.distributed.ranks import HorovodRanks, Job, Ranks, is_rank
 from atomlink.distributed.watchdog import watchdog
 from atomlink.errors import AtomlinkError, InputError
 from atomlink.machine import keep_freed_memory, usable_cores
+
+_LOST_CONTACT = re.compile(
+    r"gloo/|Horovod has been shut down|Connection (closed|reset|refused)|Timed out waiting"
+)
 
 
 def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
@@ -31,7 +37,7 @@ def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
         ):
             return job.run(ranks, settings)
     except tf.errors.OpError as error:
-        if "horovod" not in error.message.lower():
+        if not _LOST_CONTACT.search(error.message):
             raise
         raise AtomlinkError(
             f"Worker {ranks.rank} lost contact with another worker. Run the same command to resume."
@@ -45,11 +51,6 @@ def _threads(ranks: Ranks, settings: WorkerSettings) -> int:
 def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
     """Take one GPU and a fair share of the cores, so that a node's ranks do not contend."""
     gpus = tf.config.list_physical_devices("GPU")
-    # A scheduler that gives each rank its own GPU shows it just that one.
-    if 1 < len(gpus) < ranks.local_size:
-        raise InputError(
-            f"This node has {len(gpus)} GPUs for {ranks.local_size} workers. Start one worker for each GPU."
-        )
     # A program that has already used TensorFlow keeps its own choices, which can no longer change.
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(_threads(ranks, settings))
@@ -59,3 +60,10 @@ def claim_devices(ranks: Ranks, settings: WorkerSettings) -> None:
             gpu = gpus[ranks.local_rank % len(gpus)]
             tf.config.set_visible_devices(gpu, "GPU")
             tf.config.experimental.set_memory_growth(gpu, True)
+    # A scheduler that gives each rank its own GPU shows it just that one, under another name.
+    shown = [os.environ.get(f"{maker}_VISIBLE_DEVICES") for maker in ("CUDA", "NVIDIA")]
+    claims = ranks.gather(
+        (socket.gethostname(), *shown, ranks.local_rank % len(gpus)) if gpus else ranks.rank
+    )
+    if len(set(claims)) < len(claims):
+        raise InputError("Two workers would share a GPU. Start one worker for each GPU.")

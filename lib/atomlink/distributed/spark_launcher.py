@@ -17,12 +17,13 @@ from atomlink.lake.spark.session import open_spark, own_archive
 
 
 def run_on_executors(job: Job[Any], workers: int, settings: Settings) -> Any:
-    open_spark(settings.spark)
+    context = open_spark(settings.spark).sparkContext
     try:
         outcomes = horovod.spark.run(
             _with_own_code(partial(_run_rank, job, settings.workers)),
             num_proc=workers,
             use_gloo=True,
+            executable=context.pythonExec,  # the executors' Python, which may lie elsewhere than ours
             start_timeout=settings.workers.timeout_seconds,
             nics=set(settings.workers.interfaces) or None,
             stdout=sys.stderr,

@@ -2,7 +2,6 @@
 
 import errno
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -29,16 +28,19 @@ def unpack(archives: Sequence[Location], is_wanted: Callable[[str], bool], folde
                     unpacked += member.file_size  # zipfile reads no further than this.
                     check_expansion(packed, unpacked, place)
                     if not is_wanted(name):
-                        with archive.open(member) as source, tempfile.TemporaryFile() as nested:
-                            shutil.copyfileobj(source, nested, 1 << 20)
-                            copy_from(nested, inner, depth + 1)
+                        nested = folder / f".nested-{depth}"  # The temporary folder may be too small.
+                        with archive.open(member) as source, nested.create() as copy:
+                            shutil.copyfileobj(source, copy, 1 << 20)
+                        with nested.open() as inner_stream:
+                            copy_from(inner_stream, inner, depth + 1)
+                        nested.delete()
                     elif name in origins and name != "release.dat":
                         raise InputError(
                             f"{name} comes twice, in {origins[name]} and in {inner}. Give one release."
                         )
                     else:
                         origins[name] = inner
-                        with archive.open(member) as source, (folder / name).replacing() as copy:
+                        with archive.open(member) as source, (folder / name).create() as copy:
                             shutil.copyfileobj(source, copy, 1 << 20)
         except (zipfile.BadZipFile, EOFError, zlib.error, RuntimeError, ValueError, OSError) as error:
             # A damaged index makes zipfile seek before the start. Other system errors are not the file's.
@@ -55,7 +57,8 @@ def _chosen(archive: zipfile.ZipFile, is_wanted: Callable[[str], bool]) -> list[
     """The full download also holds a zip of MetamorphoSys, so a plain zip is only a last resort."""
     members = [member for member in archive.infolist() if not _last_name(member).startswith(".")]
     chosen = [m for m in members if is_wanted(_last_name(m)) or m.filename.lower().endswith(".nlm")]
-    return chosen or [member for member in members if member.filename.lower().endswith(".zip")]
+    has_tables = any(".RRF" in member.filename.upper() for member in members)
+    return chosen or [m for m in members if m.filename.lower().endswith(".zip") and not has_tables]
 
 
 def _last_name(member: zipfile.ZipInfo) -> str:

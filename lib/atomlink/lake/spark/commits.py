@@ -22,7 +22,7 @@ def read(spark: SparkSession, snapshot: Snapshot) -> DataFrame:
     if not snapshot.files:
         return _empty(spark, snapshot.table)
     schema = from_arrow_schema(snapshot.table.schema)
-    return spark.read.schema(schema).parquet(*(file.uri for file in snapshot.files))
+    return spark.read.schema(schema).parquet(*(file.hadoop_uri for file in snapshot.files))
 
 
 def _empty(spark: SparkSession, table: Table) -> DataFrame:
@@ -88,5 +88,5 @@ def _overwrite(release: Release, table: Table, frame: DataFrame | None, metadata
         .options(overwriteSchema=True, **TABLE_PROPERTIES)
         .option(MANIFEST_KEY, metadata)
         .option("parquet.block.row.count.limit", _ROW_GROUP_ROWS)
-        .save((release.location / table.name).uri)
+        .save((release.location / table.name).hadoop_uri)
     )

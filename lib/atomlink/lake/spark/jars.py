@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pyspark  # Under spark-submit this is the cluster's own, whichever pip has installed.
+
 from atomlink.config import SparkSettings
 from atomlink.console import say
 from atomlink.errors import AtomlinkError, InputError
@@ -14,7 +16,7 @@ from atomlink.machine import cache_folder
 
 def coordinates() -> list[str]:
     """What Delta needs beyond the jars that Spark ships, of which its own list names older copies."""
-    spark = ".".join(version("pyspark").split(".")[:2])
+    spark = ".".join(pyspark.__version__.split(".")[:2])
     artifacts = (f"spark_{spark}_2.13", "storage", "kernel-api", "kernel-defaults", "kernel-unitycatalog")
     return [
         *(f"io.delta:delta-{artifact}:{version('delta-spark')}" for artifact in artifacts),
@@ -25,7 +27,7 @@ def coordinates() -> list[str]:
 def jar_folder(settings: SparkSettings) -> Path:
     if settings.jars_dir:
         return Path(settings.jars_dir).expanduser().absolute()
-    return cache_folder() / "jars" / f"spark-{version('pyspark')}-delta-{version('delta-spark')}"
+    return cache_folder() / "jars" / f"spark-{pyspark.__version__}-delta-{version('delta-spark')}"
 
 
 def missing_jars(folder: Path) -> list[str]:

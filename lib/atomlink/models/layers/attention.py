@@ -42,7 +42,8 @@ def inter_attention(states: tf.Tensor, packed: Packed, layout: Layout) -> tuple[
     """For each position of each atom: its state, the partner's states aligned to it, and the atom."""
     own = tf.gather(tf.pad(layout.padded(states), [[0, 1], [0, 0], [0, 0]]), packed.sequence_of_atom)
     live = tf.gather(tf.pad(tf.transpose(layout.live), [[0, 1], [0, 0]]), packed.sequence_of_atom)
-    partner, partner_live = (tf.concat(tf.split(side, 2)[::-1], 0) for side in (own, live))
+    half = tf.shape(own)[0] // 2  # By slices, as a GPU cannot split booleans.
+    partner, partner_live = (tf.concat([side[half:], side[:half]], 0) for side in (own, live))
     affinity = tf.matmul(own, partner, transpose_b=True)
     aligned = _masked_softmax(affinity, partner_live[:, None]) @ partner
     places = tf.where(live)

@@ -70,9 +70,11 @@ class Archives:
                 stale.delete()  # A killed run left it, since we hold the lock.
         folder = beside / f".unpacked-{uuid.uuid4().hex[:8]}"
         try:
-            unpack(self.files, lambda name: rrf.is_table_file(name) or name == _DESCRIPTION, folder)
-            if not any(file.name.upper().startswith("MRCONSO") for file in folder.children()):
+            unpack(self.files, lambda name: _is_wanted(name) and not _is_of("MRHIER", name), folder)
+            if not any(_is_of("MRCONSO", file.name) for file in folder.children()):
                 raise InputError(f"There is no MRCONSO.RRF in {self.files[0]}.")
+            if not any(_is_of("MRREL", file.name) for file in folder.children()):
+                unpack(self.files, lambda name: _is_wanted(name) and _is_of("MRHIER", name), folder)
             yield ReleaseFiles.find(folder)
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}/", f"{self.files[0]}, ")) from None
@@ -124,6 +126,14 @@ def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
     is_default = settings.entry_term_types == IngestSettings().entry_term_types
     chosen = settings.model_dump(exclude={"entry_term_types"} if is_default else None)
     return Recipe(stage="ingest", inputs=inputs, settings=chosen)
+
+
+def _is_wanted(name: str) -> bool:
+    return rrf.is_table_file(name) or name == _DESCRIPTION
+
+
+def _is_of(table: str, name: str) -> bool:
+    return name.upper().startswith(table)
 
 
 def _is_archive(file: Location) -> bool:
