@@ -202,9 +202,14 @@ KEYS = dict(_annotations())
 _OPEN_KEYS = [key for key, annotation in KEYS.items() if get_origin(annotation) is dict]
 
 
-def load_settings(config: str | Path = "default", overrides: Mapping[str, object] | None = None) -> Settings:
-    """A preset or a TOML file, with `overrides` (dotted keys) on top."""
-    values = _read_config(str(config))
+def load_settings(
+    config: str | Path | Mapping[str, object] = "default", overrides: Mapping[str, object] | None = None
+) -> Settings:
+    """A preset, a TOML file or a release's settings, with `overrides` (dotted keys) on top."""
+    if isinstance(config, Mapping):
+        values = {key: (value, "--config release") for key, value in _flatten(config)}
+    else:
+        values = _read_config(str(config))
     values |= {key: (value, "--set") for key, value in _flatten(overrides or {})}
     nested: dict[str, Any] = {}
     for key, (value, origin) in values.items():

@@ -1,14 +1,18 @@
 """Messages and progress bars. They go to stderr, so that stdout holds results alone."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.prompt import Confirm
 
 # Without markup, brackets in users' terms and paths stay text.
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_may_ask = ContextVar("may_ask", default=False)
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
@@ -18,6 +22,26 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     _console.print(f"Warning: {message}", style="yellow")
+
+
+@contextmanager
+def asking() -> Iterator[None]:
+    """Only the command line asks questions, and only at a terminal."""
+    token = _may_ask.set(bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()))
+    try:
+        yield
+    finally:
+        _may_ask.reset(token)
+
+
+def confirm(question: str) -> bool:
+    """Yes, if nobody can be asked."""
+    if not _may_ask.get():
+        return True
+    try:
+        return Confirm.ask(question, console=_console, default=False)
+    except EOFError:
+        return False
 
 
 def duration(seconds: float) -> str:

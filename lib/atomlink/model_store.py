@@ -24,7 +24,7 @@ from atomlink.storage import Location
 FORMAT_VERSION = 2
 METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
 NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
-_CARD = "model.json"
+CARD = "model.json"
 # Settings that format version 1 lacks.
 _LATER = {
     "model": {"subwords", "subword_rows", "dimensions", "order", "pretrained", "pooling"},
@@ -137,14 +137,14 @@ def save_model(folder: Location, model: StoredModel) -> ModelCard:
     card = model.card.model_copy(update={"arrays": f"arrays-{uuid.uuid4().hex[:8]}.npz"})
     vocabulary = np.frombuffer("\n".join(model.words).encode(), np.uint8)
     write_arrays(folder / card.arrays, {**model.weights, "vocabulary": vocabulary, "vectors": model.vectors})
-    (folder / _CARD).write(card.model_dump_json(indent=2).encode())
+    (folder / CARD).write(card.model_dump_json(indent=2).encode())
     if previous and previous.arrays:
         (folder / previous.arrays).delete()
     return card
 
 
 def find_card(folder: Location) -> ModelCard | None:
-    file = folder / _CARD
+    file = folder / CARD
     if not (folder.is_folder() and file.is_file()):
         return None
     try:
@@ -155,11 +155,19 @@ def find_card(folder: Location) -> ModelCard | None:
         raise InputError(f"{file} is not an atomlink model card: {str(error).splitlines()[0]}") from None
 
 
+def is_whole(folder: Location, card: ModelCard) -> bool:
+    """An archive lists its members at its end, so one that was cut short shows at once."""
+    if not (file := folder / card.arrays).is_file():
+        return False
+    with file.open() as stream:
+        return zipfile.is_zipfile(stream)
+
+
 def read_card(folder: Location) -> ModelCard:
     if card := find_card(folder):
         return card
     raise InputError(
-        f"{folder} is not a model folder: it has no {_CARD}. Models are in LAKE/RELEASE/models/NAME."
+        f"{folder} is not a model folder: it has no {CARD}. Models are in LAKE/RELEASE/models/NAME."
     )
 
 
@@ -182,4 +190,6 @@ def read_arrays(file: Location) -> Iterator[Mapping[str, Array]]:
         with file.open() as stream, np.load(stream, allow_pickle=False) as arrays:
             yield arrays
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{file} is missing or damaged: {error}") from None
+        raise InputError(
+            f"{file} is missing or damaged: {error}. Remove its folder, and train again."
+        ) from None

@@ -26,6 +26,7 @@ class InsertCounts(TypedDict):
     accepted: int
     to_review: int
     reviewed: int
+    ignored: int
 
 
 class Agreement(TypedDict):

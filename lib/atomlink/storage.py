@@ -7,7 +7,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, BinaryIO
@@ -142,9 +142,11 @@ class Location:
                     stream.flush()
                     os.fsync(stream.fileno())
             system.move(draft, path)
-        except BaseException:
+        except BaseException as error:
             if system.get_file_info(draft).type == fs.FileType.File:
                 system.delete_file(draft)
+            if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
+                raise OSError(error.errno, error.strerror, self.uri) from None
             raise
 
     @contextmanager
@@ -172,12 +174,25 @@ class Location:
         with self.open() as source, target.open("wb") as copy:
             shutil.copyfileobj(source, copy)
 
+    def rename(self, target: "Location") -> None:
+        system, path = self.resolve()
+        system.move(path, target.resolve()[1])
+
     def delete(self) -> None:
         system, path = self.resolve()
         if self.is_folder():
             system.delete_dir(path)
         elif self.is_file():
             system.delete_file(path)
+
+
+def write_together(files: Mapping[Location, bytes]) -> None:
+    """No file is replaced before all are written, so that a full disk leaves the earlier ones."""
+    with ExitStack() as drafts:
+        for file, content in files.items():
+            stream = drafts.enter_context(file.replacing())
+            stream.write(content)
+            stream.flush()
 
 
 def try_lock(file: IO[str]) -> bool:

@@ -4,7 +4,7 @@ They share these arguments:
 
     lake: a folder or URI that holds the releases' tables.
     release: a release's name. By default the input's name, or else the lake's only release.
-    config: a preset (`default`, `paper` or `fernandes`) or the path of a TOML file.
+    config: a preset (`default`, `paper` or `fernandes`), a TOML file, or `release` for those that built it.
     settings: single settings on top of that, such as `{"pairs.ratio": 3}`.
     column, sheet, encoding: where and how a table is read, such as `column={"term": "Diagnosis"}`.
 
@@ -17,10 +17,12 @@ They return what `--json` prints, and stages do nothing if their output is up to
 from atomlink.api._experiments import experiments_fernandes, experiments_yip
 from atomlink.api._linking import Linker, embed, link, load_linker, lookup
 from atomlink.api._stages import (
+    apply,
     clean,
     diff,
     doctor,
     evaluate,
+    export,
     features,
     ingest,
     pairs,
@@ -38,6 +40,7 @@ __all__ = [
     "InputError",
     "Linker",
     "align",
+    "apply",
     "clean",
     "cluster",
     "diff",
@@ -46,6 +49,7 @@ __all__ = [
     "evaluate",
     "experiments_fernandes",
     "experiments_yip",
+    "export",
     "features",
     "ingest",
     "insert",

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from atomlink.commands.release_settings import settings_of_release
 from atomlink.config import Settings, load_settings
+from atomlink.errors import InputError
 from atomlink.formats.table_files import TableFile, TableInMemory, TableOptions
 from atomlink.formats.tabular.objects import text_table, to_parquet
 from atomlink.lake.release import Release
@@ -21,8 +23,23 @@ Result = dict[str, Any]
 SAMPLE = Path(__file__).parent.with_name("sample")
 
 
-def settings_of(config: PathLike, overrides: Overrides) -> Settings:
-    settings = load_settings(config, overrides)
+def settings_of(
+    config: PathLike, overrides: Overrides, lake: PathLike | None = None, *names: str | None
+) -> Settings:
+    """For the config `release`, those that built the first of the named releases that the lake has."""
+    base: PathLike | Mapping[str, object] = config
+    if config == "release" and not os.path.isfile(config):
+        given = load_settings("default", overrides)
+        if lake is None:
+            raise InputError("--config release: this command works on no release.")
+        present = [own.name for own in Release.all_in(locate(lake, given))]
+        source = release_in(
+            lake, next((name for name in names if name in present), names[-1] if names else None), given
+        )
+        base = settings_of_release(
+            source, given.model.name if "name" in given.model.model_fields_set else None
+        )
+    settings = load_settings(base, overrides)
     model_of(settings.model)  # Refuses an unknown name before any work starts.
     return settings
 

@@ -23,7 +23,7 @@ def experiments_yip(
     from atomlink.experiments import yip
     from atomlink.experiments.cells import Cells
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     grid = yip.Grid([str(name) for name in experiments], ratios, folds, test_ratio)
     return yip.run(release_in(lake, release, chosen), grid, Cells(locate(out, chosen), *job), workers, chosen)
 

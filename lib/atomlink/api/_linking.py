@@ -60,6 +60,7 @@ class Linker:
         sssom: PathLike | None = None,
         omop: PathLike | None = None,
         athena: PathLike | None = None,
+        page: PathLike | None = None,
         column: Column = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -70,12 +71,12 @@ class Linker:
 
         options, reading = LinkOptions(_listed(to), precision, best_guess), _of_terms(column, sheet, encoding)
         files = LinkFiles(
-            *(locate(own, self._settings) if own else None for own in (out, sssom, omop, athena))
+            *(locate(own, self._settings) if own else None for own in (out, sssom, omop, athena, page))
         )
         if is_instance(terms, "pyspark.sql", "DataFrame"):
             from atomlink.commands.link_spark import link_frame
 
-            if out or sssom or omop:
+            if out or sssom or omop or page:
                 raise InputError("A Spark DataFrame comes back as one. Save it with its own `write`.")
             name = terms.columns[roles_of(terms.columns, reading, "The DataFrame").index("term")]
             return link_frame(terms, name, self._stored(), options)
@@ -84,7 +85,7 @@ class Linker:
         files.check([*self._inputs, *([locate(terms, self._settings)] if is_path(terms) else [])])
         terms = terms if is_path(terms) or hasattr(terms, "__len__") else list(terms)
         given = _sheet_of(terms, reading, self._settings)
-        answers, summary = link(given, self._stored, options, files)
+        answers, summary = link(given, self._stored, options, files, self._settings)
         return summary if is_path(terms) else _beside(terms, answers)
 
     def lookup(self, *terms: str | Sequence[str], to: _Sources = (), top: int = 5) -> Result:
@@ -107,7 +108,9 @@ def load_linker(
 ) -> Linker:
     """Open a release once, to call `link` and `lookup` many times."""
     reading = table_options(column, sheet, encoding)
-    linker = _linker(examples, reading, (), workers, lake, release, settings_of(config, settings))
+    linker = _linker(
+        examples, reading, (), workers, lake, release, settings_of(config, settings, lake, release)
+    )
     linker._stored()
     return linker
 
@@ -123,6 +126,7 @@ def link(
     sssom: PathLike | None = None,
     omop: PathLike | None = None,
     athena: PathLike | None = None,
+    page: PathLike | None = None,
     column: Column = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -144,8 +148,10 @@ def link(
         if role not in ("code", "source")
     }
     of_examples = replace(reading, headers=shared, must_fit=False)
-    linker = _linker(examples, of_examples, to, workers, lake, release, settings_of(config, settings))
-    files = {"out": out, "sssom": sssom, "omop": omop, "athena": athena}
+    linker = _linker(
+        examples, of_examples, to, workers, lake, release, settings_of(config, settings, lake, release)
+    )
+    files = {"out": out, "sssom": sssom, "omop": omop, "athena": athena, "page": page}
     return linker.link(
         terms,
         to=to,
@@ -169,7 +175,9 @@ def lookup(
     settings: Overrides = None,
 ) -> Result:
     """The likeliest concepts of each term, with their codes, names and parents."""
-    linker = _linker(examples, TableOptions(), to, 1, lake, release, settings_of(config, settings))
+    linker = _linker(
+        examples, TableOptions(), to, 1, lake, release, settings_of(config, settings, lake, release)
+    )
     return linker.lookup(*terms, to=to, top=top)
 
 
@@ -189,7 +197,7 @@ def embed(
     """Each term's vector from the release's encoder: as Parquet in `out`, or else as a NumPy matrix."""
     from atomlink.commands import link, link_index
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     file = locate(out, chosen) if out else None
     if file and file.name.lower().endswith((".csv", ".tsv", ".xlsx", ".txt")):
         raise InputError(f"--out: vectors are written as Parquet, so {file.name} should end in .parquet.")

@@ -1,5 +1,6 @@
 """From a release to a model: the stages, and the upkeep of their lake."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,16 +20,20 @@ from atomlink.api._arguments import (
     table_options,
 )
 from atomlink.commands import data_stages, train_model
+from atomlink.config import Settings
 from atomlink.distributed.launch import check_workers
 from atomlink.formats.tabular.pair_files import read_pairs
+from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
 from atomlink.model_store import read_card
 from atomlink.models.registry import MATCHER
+from atomlink.stages.ingest.inputs import Input, recipe_of
 
 
 def run(
     *inputs: Table,
     previous: str | None = None,
+    dry_run: bool = False,
     workers: int = 1,
     column: Column = None,
     sheet: str | None = None,
@@ -40,18 +45,20 @@ def run(
 ) -> Result:
     """Every stage, the evaluation and the report, each under its own key.
 
-    With no input, on the built-in sample. `previous` names an earlier release in the lake, whose folds
-    and model this one goes on from.
+    With no input, on the named release as it was ingested or applied, or else on the built-in sample.
+    `previous` names an earlier release in the lake, whose folds and model this one goes on from.
+    `dry_run` only lists the `steps` that would run, and why.
     """
     from atomlink.commands import run_release
 
-    chosen = settings_of(config, settings)
+    options = table_options(column, sheet, encoding)
     given, target = input_of(
-        inputs or (SAMPLE,), table_options(column, sheet, encoding), lake, release, chosen
+        inputs or (SAMPLE,), options, lake, release, settings_of(_without_release(config), settings)
     )
-    return run_release.run(
-        target, given, release_in(lake, previous, chosen) if previous else None, workers, chosen
-    )
+    chosen = settings_of(config, settings, lake, target.name, previous or target.name)
+    is_stored = not inputs and target.is_ingested and not _is_from(target, given, chosen)
+    arguments = target, None if is_stored else given, release_in(lake, previous, chosen) if previous else None
+    return run_release.plan(*arguments, chosen) if dry_run else run_release.run(*arguments, workers, chosen)
 
 
 def ingest(
@@ -65,9 +72,9 @@ def ingest(
     settings: Overrides = None,
 ) -> Result:
     """Read a UMLS release, or ontologies and their SSSOM mappings, into the `atoms` and `edges` tables."""
-    chosen = settings_of(config, settings)
-    given, target = input_of(inputs, table_options(column, sheet, encoding), lake, release, chosen)
-    return data_stages.ingest(target, given, chosen)
+    options = table_options(column, sheet, encoding)
+    given, target = input_of(inputs, options, lake, release, settings_of(_without_release(config), settings))
+    return data_stages.ingest(target, given, settings_of(config, settings, lake, target.name))
 
 
 def pairs(
@@ -78,7 +85,7 @@ def pairs(
     settings: Overrides = None,
 ) -> Result:
     """Make the `pairs` table: synonyms, negatives and folds."""
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     return data_stages.pairs(release_in(lake, release, chosen), chosen)
 
 
@@ -90,7 +97,7 @@ def features(
     settings: Overrides = None,
 ) -> Result:
     """Make the `features` and `vocabulary` tables: each atom's name and context as token ids."""
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     return data_stages.features(release_in(lake, release, chosen), chosen)
 
 
@@ -102,7 +109,7 @@ def vectors(
     settings: Overrides = None,
 ) -> Result:
     """Make the `vectors` table, from the file `vectors.path` or else from the release's own text."""
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     return data_stages.vectors(release_in(lake, release, chosen), chosen)
 
 
@@ -129,7 +136,7 @@ def train(
     from atomlink.commands import run_release
 
     overrides = {**(settings or {}), **({"model.name": model} if model else {})}
-    chosen = settings_of(config, overrides)
+    chosen = settings_of(config, overrides, lake, release)
     start, folder = (locate(path, chosen) if path else None for path in (from_model, out))
     if start:
         named = chosen.model.model_dump(include=chosen.model.model_fields_set)
@@ -162,7 +169,7 @@ def evaluate(
     """
     from atomlink.commands import evaluate_model
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake or "lake", release)
     check_workers(workers, chosen)
     folder = locate(model_dir, chosen)
     card = read_card(folder)
@@ -176,6 +183,37 @@ def evaluate(
     return evaluate_model.evaluate(folder, release_in(lake, release or own, chosen), workers, chosen)[
         "figures"
     ]
+
+
+def apply(
+    inserted: PathLike,
+    *,
+    name: str,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Make the release `name`: the one that `insert` worked on, and its accepted and reviewed decisions."""
+    from atomlink.commands import apply
+
+    chosen = settings_of(_without_release(config), settings)
+    return apply.apply(locate(inserted, chosen), name, locate(lake, chosen), release, chosen)
+
+
+def export(
+    *,
+    out: PathLike,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Write the release as RRF, into `out`/META. Needs no Spark."""
+    from atomlink.commands import export
+
+    chosen = settings_of(config, settings, lake, release)
+    return export.export(release_in(lake, release, chosen), locate(out, chosen))
 
 
 def diff(
@@ -201,7 +239,7 @@ def report(
     """Write one HTML file on a release and its model, by default LAKE/RELEASE/report.html."""
     from atomlink.commands import run_release
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     model, file = (locate(path, chosen) if path else None for path in (model_dir, out))
     return run_release.report(release_in(lake, release, chosen), model, file, workers, chosen)
 
@@ -225,7 +263,7 @@ def clean(
     """Free the old table versions that no model needs. `keep` names models that were moved after training."""
     from atomlink.commands import upkeep
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     return upkeep.clean(locate(lake, chosen), release, locate_all(keep, chosen), dry_run)
 
 
@@ -244,3 +282,14 @@ def doctor(
     if install_horovod:
         install()
     return examine(chosen, Path(store_jars).absolute() if store_jars else None)
+
+
+def _without_release(config: PathLike) -> PathLike:
+    """For what comes before the release is known."""
+    return "default" if config == "release" and not os.path.isfile(config) else config
+
+
+def _is_from(release: Release, given: Input, settings: Settings) -> bool:
+    """Or another program has changed its atoms, which must then be ingested again."""
+    stored = release.find(ATOMS)
+    return not stored or stored.manifest.recipe.inputs == recipe_of(given, settings.ingest).inputs

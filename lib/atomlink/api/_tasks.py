@@ -47,6 +47,7 @@ def insert(
     out: PathLike,
     precision: float = 0.98,
     reviewed: PathLike | Sequence[PathLike] = (),
+    previous: PathLike | None = None,
     model_dir: PathLike | None = None,
     workers: int = 1,
     column: Column = None,
@@ -60,14 +61,16 @@ def insert(
     """Find a CUI, or NEW, for each code of an ontology or a terms table, and write the decisions to `out`.
 
     `model_dir` replaces the release's matcher, or with another kind of model scores its candidates.
+    `previous` is the `out` of the same vocabulary's insertion into an earlier release.
     """
     from atomlink.commands import insert
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     model = locate(model_dir, chosen) if model_dir else None
     file = locate_table(terms, table_options(column, sheet, encoding), chosen)
     places = file, release_in(lake, release, chosen), locate(out, chosen)
-    return insert.insert(*places, model, precision, locate_all(reviewed, chosen), workers, chosen)
+    earlier = locate(previous, chosen) if previous else None
+    return insert.insert(*places, model, precision, locate_all(reviewed, chosen), earlier, workers, chosen)
 
 
 def align(
@@ -79,6 +82,7 @@ def align(
     model_dir: PathLike | None = None,
     reference: PathLike | None = None,
     one_to_one: bool = True,
+    reviewed: PathLike | Sequence[PathLike] = (),
     column: Column = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -97,7 +101,9 @@ def align(
     known = align.find_background(background, locate(lake, chosen), chosen) if background else None
     options = table_options(column, sheet, encoding).for_one_of(2)
     files = [locate_table(own, options, chosen, name) for own, name in ((first, "first"), (second, "second"))]
-    return align.align(files, locate(out, chosen), known, model, answers, one_to_one, chosen)
+    return align.align(
+        files, locate(out, chosen), known, model, answers, one_to_one, locate_all(reviewed, chosen), chosen
+    )
 
 
 def cluster(
@@ -111,5 +117,5 @@ def cluster(
     """Rebuild concepts without their CUIs into the `clusters` table, and list likely `duplicates`."""
     from atomlink.commands import cluster
 
-    chosen = settings_of(config, settings)
+    chosen = settings_of(config, settings, lake, release)
     return cluster.cluster(release_in(lake, release, chosen), workers, chosen)

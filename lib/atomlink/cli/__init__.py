@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from atomlink.cli import core_commands, experiment_commands, link_commands  # noqa: F401
 from atomlink.cli.options import app
+from atomlink.console import asking
 from atomlink.errors import AtomlinkError
 
 
@@ -15,7 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="atomlink")
+        with asking():
+            app(arguments, prog_name="atomlink")
     except (AtomlinkError, OSError) as error:
         if os.environ.get("ATOMLINK_TRACEBACK"):
             raise

@@ -17,6 +17,7 @@ from atomlink.report.terminal.summaries import describe_checks, describe_evaluat
 
 _INPUTS = "A release's folder or archive, or ontologies and their SSSOM mappings."
 ModelDir = Annotated[str, argument("MODEL_DIR", "A folder that `train` wrote.")]
+Reviewed = Annotated[list[str] | None, option("FILE", "Verdicts that win over the matcher; may be repeated.")]
 Out = Annotated[str, option("DIR", "A folder for the results.")]
 
 
@@ -26,10 +27,11 @@ def run(
     previous: Annotated[
         str | None, option("NAME", "The release before, to go on from and compare with.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would run, and why.")] = False,
     **shared: Any,
 ) -> Result:
     """Run every stage that is out of date, evaluate and report. With no input, on the built-in sample."""
-    return api.run(*inputs or (), previous=previous, **shared)
+    return api.run(*inputs or (), previous=previous, dry_run=dry_run, **shared)
 
 
 @command(*READS_TABLE, *IN_LAKE)
@@ -107,8 +109,9 @@ def insert(
     precision: Annotated[
         float, option("SHARE", "How many of the accepted decisions should be right.")
     ] = 0.98,
-    reviewed: Annotated[
-        list[str] | None, option("FILE", "Verdicts that win over the matcher; may be repeated.")
+    reviewed: Reviewed = None,
+    previous: Annotated[
+        str | None, option("DIR", "This vocabulary's insertion into an earlier release.")
     ] = None,
     model: Annotated[
         str | None, option("MODEL_DIR", "Another matcher, or any model to score the candidates.")
@@ -116,7 +119,15 @@ def insert(
     **shared: Any,
 ) -> Result:
     """Find a concept of the release, or NEW, for each code of a vocabulary."""
-    return api.insert(terms, out=out, precision=precision, reviewed=reviewed or (), model_dir=model, **shared)
+    return api.insert(
+        terms,
+        out=out,
+        precision=precision,
+        reviewed=reviewed or (),
+        previous=previous,
+        model_dir=model,
+        **shared,
+    )
 
 
 @command(*READS_TABLE, "lake")
@@ -129,6 +140,7 @@ def align(
     ] = None,
     model: Annotated[str | None, option("MODEL_DIR", "A trained matcher to start from.")] = None,
     reference: Annotated[str | None, option("FILE", "SSSOM or OAEI mappings to measure against.")] = None,
+    reviewed: Reviewed = None,
     one_to_one: Annotated[
         bool, typer.Option("--one-to-one/--many-to-many", help="Whether a class has one match at most.")
     ] = True,
@@ -136,13 +148,30 @@ def align(
 ) -> Result:
     """Find the equivalent classes of two ontologies."""
     options: Result = {"background": background, "reference": reference, "one_to_one": one_to_one}
-    return api.align(first, second, out=out, model_dir=model, **options, **shared)
+    return api.align(first, second, out=out, model_dir=model, reviewed=reviewed or (), **options, **shared)
 
 
 @command("workers", *IN_LAKE)
 def cluster(**shared: Any) -> Result:
     """Rebuild a release's concepts without their CUIs, and list likely duplicate CUIs."""
     return api.cluster(**shared)
+
+
+@command("lake")
+def apply(
+    inserted: Annotated[str, argument("INSERTED_DIR", "The --out folder of `insert`.")],
+    name: Annotated[str, option("NAME", "The new release.", "--as")],
+    release: Annotated[str | None, option("NAME", "By default the one that `insert` worked on.")] = None,
+    **shared: Any,
+) -> Result:
+    """Make a new release from an old one and an insertion's accepted and reviewed decisions."""
+    return api.apply(inserted, name=name, release=release, **shared)
+
+
+@command(*IN_LAKE)
+def export(out: Out, **shared: Any) -> Result:
+    """Write a release as RRF."""
+    return api.export(out=out, **shared)
 
 
 @command("lake", describe=describe_diff)

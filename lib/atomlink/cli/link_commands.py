@@ -22,13 +22,14 @@ def link(
     best_guess: Annotated[
         bool, typer.Option("--best-guess", help="Give a concept even where the status is no_match.")
     ] = False,
+    page: Annotated[str | None, option("FILE", "Also write an HTML page to review the rows in.")] = None,
     sssom: Annotated[str | None, option("FILE", "Also write the decided rows as SSSOM.")] = None,
     omop: Annotated[str | None, option("FILE", "Also write OMOP's source_to_concept_map.")] = None,
     athena: Annotated[str | None, option("DIR", "An Athena download, for OMOP's concept ids.")] = None,
     **shared: Any,
 ) -> Result:
     """Find the concept and the code of each term in a table."""
-    options: Result = {"examples": examples, "precision": precision, "best_guess": best_guess}
+    options: Result = {"examples": examples, "precision": precision, "best_guess": best_guess, "page": page}
     return api.link(terms, out=out, to=to or (), sssom=sssom, omop=omop, athena=athena, **options, **shared)
 
 

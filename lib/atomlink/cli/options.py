@@ -57,7 +57,7 @@ _SHARED = {
         None,
     ),
     "config": (
-        Annotated[str, option("PRESET_OR_FILE", "default, paper, fernandes, or a TOML file.")],
+        Annotated[str, option("PRESET_OR_FILE", "default, paper, fernandes, a TOML file, or release.")],
         "default",
     ),
     "settings": (
@@ -109,6 +109,8 @@ def _parse(assignments: list[str] | None) -> dict[str, str]:
     for assignment in assignments or ():
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set {assignment}: expected KEY=VALUE, such as pairs.ratio=3.")
+            raise InputError(
+                "--set: expected KEY=VALUE, such as pairs.ratio=3."
+            )  # It may be a secret, so it is not shown.
         settings[key.strip()] = value.strip()
     return settings

@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 
 from atomlink.commands import data_stages, train_matcher
-from atomlink.commands.match_files import read_entries, write_results
+from atomlink.commands.match_files import read_entries
 from atomlink.config import Settings
 from atomlink.console import say, warn
 from atomlink.errors import InputError
 from atomlink.formats.mappings.oaei import read_mappings, to_alignment
+from atomlink.formats.mappings.reviews import read_verdicts
 from atomlink.formats.mappings.sssom import Mapping, to_sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.release import Release
@@ -20,11 +21,12 @@ from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.tasks import alignment
 from atomlink.matching.tasks.insertion_files import MAPPINGS, reference_of
 from atomlink.matching.training.encoder_training import EncoderTrainer
-from atomlink.report.html.decisions_page import decisions_page
+from atomlink.report.html.concept_cards import entry_cards
+from atomlink.report.html.review_page import PAGE, concepts_of, decisions_page
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
 from atomlink.stages.ingest.inputs import find_input
-from atomlink.storage import Location
+from atomlink.storage import Location, write_together
 
 
 def align(
@@ -34,6 +36,7 @@ def align(
     model: Location | None,
     reference: Location | None,
     one_to_one: bool,
+    reviewed: Sequence[Location],
     settings: Settings,
 ) -> Json:
     started, title = time.monotonic(), f"{files[0].name} and {files[1].name}"
@@ -43,6 +46,7 @@ def align(
         for file, source in zip(files, "AB", strict=True)
     )
     expected = _expected(reference, first, second, title) if reference else None
+    verdicts = [verdict for file in reviewed for verdict in read_verdicts(file)]
     earlier, concepts = load_matcher(model) if model else None, None
     if background:
         # Restricted names would reach the outputs through the reasons.
@@ -53,7 +57,7 @@ def align(
         card = train_matcher.matcher_card(settings, {}, model)
         word_model = earlier.word_model if earlier else None
         trainer = EncoderTrainer(card, Location.of(drafts), settings, earlier=word_model)
-        result = alignment.align(first, second, trainer, concepts, earlier, one_to_one)
+        result = alignment.align(first, second, trainer, concepts, earlier, one_to_one, verdicts)
     pairs = result.pairs()
     summary: Json = {
         "classes": [len(first), len(second)],
@@ -61,11 +65,28 @@ def align(
         "background": background and background.name,
     }
     if expected:
-        summary |= alignment.agreement({(a.iri, b.iri) for a, b, _ in pairs}, expected)
-    mappings = [Mapping(reference_of(a), reference_of(b), confidence) for a, b, confidence in pairs]
-    page = decisions_page(title, summary, result.decisions(), "no match")
-    write_results(out, {MAPPINGS: to_sssom(mappings), "alignment.rdf": to_alignment(mappings)}, page)
+        summary |= alignment.agreement({(a.iri, b.iri) for a, b, *_ in pairs}, expected)
+    mappings = [
+        Mapping(reference_of(a), reference_of(b), own, is_reviewed=by_hand) for a, b, own, by_hand in pairs
+    ]
+    written = {
+        MAPPINGS: to_sssom(mappings),
+        "alignment.rdf": to_alignment(mappings),
+        PAGE: _page(title, summary, result),
+    }
+    write_together({out / name: content for name, content in written.items()})
     return {**stage_result("align", False, started), **summary, "path": str(out)}
+
+
+def _page(title: str, summary: Json, result: alignment.Alignment) -> bytes:
+    decisions = result.decisions()
+    shown = {curie for own in decisions for curie in concepts_of(own)}
+    cards = zip((own.curie for own in result.offered), entry_cards(result.offered), strict=True)
+    row_of = {own.entry.curie: row for row, own in enumerate(decisions)}
+    verdicts = [(row_of[result.asking[own[0]].curie], *own[1:]) for own in result.verdicts.given]
+    return decisions_page(
+        "align", title, summary, decisions, {curie: card for curie, card in cards if curie in shown}, verdicts
+    )
 
 
 def find_background(name: str, lake: Location, settings: Settings) -> Release:

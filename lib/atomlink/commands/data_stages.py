@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
+from atomlink.commands.release_settings import announce, table_changes
 from atomlink.config import Settings
 from atomlink.console import warn
 from atomlink.datasets.model_inputs import inputs_of
@@ -25,24 +26,35 @@ if TYPE_CHECKING:
 
 
 def ingest(release: Release, given: Input, settings: Settings) -> Json:
+    recipe = recipe_of(given, settings.ingest)
+    if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
+        warn(
+            f"Release {release.name} came from other files, and will be replaced. "
+            "To keep it, stop now and give --release."
+        )
+
     def build(recipe: Recipe) -> Manifest:
         from atomlink.stages.ingest.build_atoms import ingest
 
-        if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
-            warn(
-                f"Release {release.name} came from other files, and will be replaced. "
-                "To keep it, stop now and give --release."
-            )
         opened = given.unpacked(release.location) if isinstance(given, Archives) else nullcontext(given)
         with opened as files, spark("ingest", settings) as session:
             return ingest(session, release, files, settings.ingest, recipe)
 
-    return unless_current(release, ATOMS, recipe_of(given, settings.ingest), build)
+    return unless_current(release, ATOMS, recipe, build)
+
+
+def as_ingested(release: Release) -> Json:
+    return {
+        **stage_result("ingest", True, time.monotonic()),
+        "release": release.name,
+        **release.snapshot(ATOMS).manifest.counts,
+        "notes": [],
+    }
 
 
 def pairs(release: Release, settings: Settings, lineage: FoldLineage | None = None) -> Json:
     atoms = release.snapshot(ATOMS)
-    lineage = lineage or FoldLineage.recorded(release) if settings.pairs.folds_by == "concept" else None
+    lineage = _lineage(release, settings, lineage)
     if (tokenizer := atoms.manifest.recipe.settings["tokenizer"]) != settings.ingest.tokenizer:
         warn(
             f"Release {release.name} was ingested with the {tokenizer} tokenizer, not the "
@@ -55,11 +67,19 @@ def pairs(release: Release, settings: Settings, lineage: FoldLineage | None = No
         with spark("pairs", settings) as session:
             return build_pairs(session, release, atoms, settings.pairs, settings.seed, recipe, lineage)
 
+    return unless_current(release, PAIRS, pairs_recipe(release, settings, lineage), build)
+
+
+def pairs_recipe(release: Release, settings: Settings, lineage: FoldLineage | None) -> Recipe:
     chosen = settings.pairs.model_dump(exclude={"max_pairs", "max_comparisons"}) | {"seed": settings.seed}
-    inputs = {"atoms": atoms.fingerprint} | (
-        {"earlier_pairs": lineage.record()["line"][-1]} if lineage else {}
-    )
-    return unless_current(release, PAIRS, Recipe(stage="pairs", inputs=inputs, settings=chosen), build)
+    inputs = {"atoms": release.snapshot(ATOMS).fingerprint}
+    if lineage := _lineage(release, settings, lineage):
+        inputs["earlier_pairs"] = lineage.record()["line"][-1]
+    return Recipe(stage="pairs", inputs=inputs, settings=chosen)
+
+
+def _lineage(release: Release, settings: Settings, given: FoldLineage | None) -> FoldLineage | None:
+    return given or FoldLineage.recorded(release) if settings.pairs.folds_by == "concept" else None
 
 
 def features(release: Release, settings: Settings) -> Json:
@@ -71,10 +91,12 @@ def features(release: Release, settings: Settings) -> Json:
         with spark("features", settings) as session:
             return build_features(session, release, atoms, settings.features, recipe)
 
-    recipe = Recipe(
-        stage="features", inputs={"atoms": atoms.fingerprint}, settings=settings.features.model_dump()
-    )
-    return unless_current(release, FEATURES, recipe, build)
+    return unless_current(release, FEATURES, features_recipe(release, settings), build)
+
+
+def features_recipe(release: Release, settings: Settings) -> Recipe:
+    inputs = {"atoms": release.snapshot(ATOMS).fingerprint}
+    return Recipe(stage="features", inputs=inputs, settings=settings.features.model_dump())
 
 
 def vectors(release: Release, settings: Settings) -> Json:
@@ -85,12 +107,16 @@ def vectors(release: Release, settings: Settings) -> Json:
 
         return build_vectors(release, stored, settings.vectors, settings.seed, recipe)
 
-    inputs, chosen = {"features": stored.fingerprint}, {}
+    return unless_current(release, VECTORS, vectors_recipe(release, settings), build)
+
+
+def vectors_recipe(release: Release, settings: Settings) -> Recipe:
+    inputs, chosen = {"features": release.snapshot(FEATURES).fingerprint}, {}
     if file := vectors_file(settings):
         inputs["file"] = _remembered_checksum(file, settings)
     else:
         chosen = settings.vectors.model_dump(exclude={"path"}) | {"seed": settings.seed}
-    return unless_current(release, VECTORS, Recipe(stage="vectors", inputs=inputs, settings=chosen), build)
+    return Recipe(stage="vectors", inputs=inputs, settings=chosen)
 
 
 def _remembered_checksum(file: Location, settings: Settings) -> str:
@@ -130,6 +156,15 @@ def spark(stage: str, settings: Settings) -> AbstractContextManager["SparkSessio
     return spark_stage(stage, settings.spark)
 
 
+def why_stale(release: Release, table: Table, recipe: Recipe) -> list[str]:
+    """Empty for a table that is up to date."""
+    if not (stored := release.find(table)):
+        return ["there is none yet"]
+    if current_table(release, table, recipe):
+        return []
+    return table_changes(stored.manifest.recipe, recipe) or ["a file or a column of it is missing or damaged"]
+
+
 def unless_current(
     release: Release, table: Table, recipe: Recipe, build: Callable[[Recipe], Manifest]
 ) -> Json:
@@ -137,6 +172,8 @@ def unless_current(
     if stored := current_table(release, table, recipe):
         manifest = stored.manifest
     else:
+        if release.find(table):
+            announce(f"The {table.name} table of release {release.name}", why_stale(release, table, recipe))
         # The lock only saves work. What keeps concurrent runs apart is that manifests pin versions.
         with release.location.locked(recipe.stage):
             manifest = build(recipe)

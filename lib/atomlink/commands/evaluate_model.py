@@ -52,21 +52,12 @@ def evaluate(
             f"{release.location}, so it may have seen some of the test concepts."
         )
     ratio = min(ratio or lead.train.ratio or tables.ratio, tables.ratio)
-    inputs = {
-        "model": card.arrays,
-        "pairs": tables.pairs.fingerprint,
-        "features": tables.features.fingerprint,
-    }
-    limit = settings.evaluate.max_pairs
-    recipe = Recipe(
-        stage="evaluate",
-        inputs=inputs,
-        settings={"ratio": ratio, "max_pairs": limit, "layout": RESULT_LAYOUT},
-    )
-    file = release.location / "results" / f"evaluate-{card.fingerprint}-{ratio}.json"
+    file, recipe = _stored_as(card, tables, ratio, release, settings)
     # horovodrun's ranks must all work or all rest, so they never consult the file.
     if is_rank() or (result := recall(file, recipe, Evaluation)) is None:
-        result = launch(LakeEvaluation(model, scorer_of, tables, ratio, limit), workers, settings)
+        result = launch(
+            LakeEvaluation(model, scorer_of, tables, ratio, settings.evaluate.max_pairs), workers, settings
+        )
         if is_first_rank():
             with suppress(OSError):  # Reading a lake needs no right to write it.
                 remember(file, recipe, result)
@@ -78,6 +69,28 @@ def evaluate(
         "may_have_seen_test_concepts": is_doubtful,
     }
     return {**result, "figures": tested | result["figures"], "atoms_version": tables.atoms.version}
+
+
+def is_evaluated(model: Location, release: Release, settings: Settings) -> bool:
+    if not (tables := PinnedTables.trained_on(release, card := read_card(model))):
+        return False
+    return (
+        recall(*_stored_as(card, tables, card.train.ratio or tables.ratio, release, settings), dict)
+        is not None
+    )
+
+
+def _stored_as(
+    card: ModelCard, tables: PinnedTables, ratio: int, release: Release, settings: Settings
+) -> tuple[Location, Recipe]:
+    inputs = {
+        "model": card.arrays,
+        "pairs": tables.pairs.fingerprint,
+        "features": tables.features.fingerprint,
+    }
+    chosen = {"ratio": ratio, "layout": RESULT_LAYOUT} | settings.evaluate.model_dump()
+    file = release.location / "results" / f"evaluate-{card.fingerprint}-{ratio}.json"
+    return file, Recipe(stage="evaluate", inputs=inputs, settings=chosen)
 
 
 def evaluate_on_file(model: Location, file: Location, workers: int, settings: Settings) -> Json:

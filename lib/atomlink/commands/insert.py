@@ -1,5 +1,6 @@
 """`insert`: a vocabulary and its reviewers' verdicts in, decisions out."""
 
+import hashlib
 import json
 import time
 from collections import Counter
@@ -7,11 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from atomlink.commands import train_model
-from atomlink.commands.match_files import read_entries, write_results
+from atomlink.commands.match_files import read_entries
 from atomlink.config import Settings
 from atomlink.console import warn
 from atomlink.errors import InputError
-from atomlink.formats.mappings.reviews import NEW, read_verdicts
+from atomlink.formats.mappings.insertions import RECORD, InsertedCode, InsertionRecord, read_insertion
+from atomlink.formats.mappings.reviews import read_verdicts
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import RETIRED
@@ -19,10 +21,13 @@ from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.tasks import insertion, insertion_files, verdicts
+from atomlink.matching.tasks.decisions import Decision
+from atomlink.matching.tasks.earlier_insertion import carried_over
 from atomlink.model_store import StoredModel, load_model, read_card
-from atomlink.report.html.decisions_page import decisions_page
+from atomlink.report.html.concept_cards import release_cards
+from atomlink.report.html.review_page import PAGE, concepts_of, decisions_page
 from atomlink.results import InsertCounts, Json, stage_result
-from atomlink.storage import Location
+from atomlink.storage import Location, write_together
 
 _EDITABLE, _CHECKSUMS = (insertion_files.DECISIONS, insertion_files.MAPPINGS), ".checksums.json"
 
@@ -34,6 +39,7 @@ def insert(
     model: Location | None,
     precision: float,
     reviewed: Sequence[Location],
+    previous: Location | None,
     workers: int,
     settings: Settings,
 ) -> Json:
@@ -42,10 +48,10 @@ def insert(
         raise InputError(f"--precision is {precision}, and must lie above 0 and at most at 1, such as 0.98.")
     out.check_is_no_file("--out")
     entries, atoms = read_entries(file, settings), ReleaseView.of(release, settings, workers)
-    review = _review(reviewed, out, entries, release, atoms)
+    review, earlier = _review(reviewed, previous, out, entries, release, atoms)
     matcher, scorer = _models(model, release, workers, settings)
 
-    result = insertion.insert(entries, atoms, matcher, settings, precision, review, scorer)
+    result = insertion.insert(entries, atoms, matcher, settings, precision, review, scorer, earlier)
     decisions, statuses = result.decisions(), Counter(result.status)
     summary: InsertCounts = {
         "release": release.name,
@@ -57,28 +63,66 @@ def insert(
         "accepted": statuses[insertion.ACCEPTED],
         "to_review": statuses[insertion.TO_REVIEW],
         "reviewed": statuses[insertion.REVIEWED],
+        "ignored": statuses[insertion.LEFT_OUT],
     }
     hidden = atoms.hidden(settings.report)
     shown = result.decisions(hidden) if hidden.any() else decisions
-    page = decisions_page(f"{file.name} into {release.name}", summary, shown, NEW)
-    write_results(out, insertion_files.insertion_files(decisions, review, atoms.cui.dictionary), page)
-    (out / _CHECKSUMS).write(json.dumps({name: (out / name).checksum() for name in _EDITABLE}).encode())
+    cards = release_cards(atoms, {cui for own in shown for cui in concepts_of(own)}, hidden)
+    verdicts = insertion_files.verdict_rows(review, atoms.cui.dictionary)
+    page = decisions_page("insert", f"{file.name} into {release.name}", summary, shown, cards, verdicts)
+    files = insertion_files.insertion_files(decisions, review, atoms.cui.dictionary)
+    checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in _EDITABLE}
+    files |= {
+        _CHECKSUMS: json.dumps(checksums).encode(),
+        RECORD: _record(decisions, release, atoms),
+        PAGE: page,
+    }
+    write_together({out / name: content for name, content in files.items()})
     return {**stage_result("insert", False, started), **summary, "path": str(out)}
+
+
+def _record(decisions: Sequence[Decision], release: Release, atoms: ReleaseView) -> bytes:
+    codes = [
+        InsertedCode(
+            entry=own.entry,
+            concept=own.answer,
+            new_concept=own.new_concept,
+            status=own.status,
+            candidates=[candidate.concept for candidate in own.candidates],
+        )
+        for own in decisions
+    ]
+    return InsertionRecord(release=release.name, atoms=atoms.snapshot.fingerprint, codes=codes).to_bytes()
+
+
+def unapplied(out: Location) -> list[Location]:
+    """The files of an insertion that someone has edited since."""
+    sheet = out / insertion_files.REVIEW_SHEET
+    return [*([sheet] if sheet.is_file() and read_verdicts(sheet) else []), *_edited(out)]
 
 
 def _review(
     files: Sequence[Location],
+    previous: Location | None,
     out: Location,
     entries: Sequence[SourceConcept],
     release: Release,
     atoms: ReleaseView,
-) -> verdicts.Review:
+) -> tuple[verdicts.Review, insertion.Earlier | None]:
     """The verdicts in `files`, which must cover any in `out`: the run is about to replace those."""
     retired = release.companion(atoms.snapshot, RETIRED).read(RETIRED.schema.names)
     resolve = partial(verdicts.resolve, entries=entries, cuis=atoms.cui.dictionary, retired=retired)
-    given = [read_verdicts(file) for file in files]
+    given, earlier = [read_verdicts(file) for file in files], None
     if files and not any(given):
         warn(f"{files[0].name} holds no verdict. Write accept or reject in its verdict column.")
+    if previous == out:
+        raise InputError(f"--previous: this run would replace {out}. Give another --out.")
+    if previous:
+        record, old = read_insertion(previous), read_verdicts(previous / insertion_files.VERDICTS)
+        earlier, standing = carried_over(record, old, entries, atoms.cui.dictionary, retired)
+        for query in resolve(given).accepted:  # What has been reviewed since is settled.
+            earlier.offered.pop(query, None)
+        given.insert(0, standing)
     review = resolve(given)
 
     def is_covered(sheet: Location) -> bool:
@@ -89,11 +133,17 @@ def _review(
 
     for sheet in (out / insertion_files.VERDICTS, out / insertion_files.REVIEW_SHEET, *_edited(out)):
         if sheet.is_file() and sheet not in files and not is_covered(sheet):
-            raise InputError(
-                f"{sheet} holds verdicts that this run would overwrite. Add --reviewed {sheet}, "
-                "or give another --out."
+            # All rows of such a file would count as reviewed, and not just the edited ones.
+            is_whole = sheet.name in _EDITABLE
+            remedy = (
+                f"Copy the rows that you changed to a file for --reviewed, and remove {sheet.name}"
+                if is_whole
+                else f"Add --reviewed {sheet}"
             )
-    return review
+            raise InputError(
+                f"{sheet} holds verdicts that this run would overwrite. {remedy}, or give another --out."
+            )
+    return review, earlier
 
 
 def _edited(out: Location) -> list[Location]:

@@ -4,7 +4,9 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from atomlink.commands.link_index import StoredLinker
+from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
@@ -40,6 +43,7 @@ class LinkFiles:
     sssom: Location | None
     omop: Location | None
     athena: Location | None
+    page: Location | None
 
     def check(self, inputs: list[Location]) -> None:
         for option, file in (("--out", self.out), ("--omop", self.omop)):
@@ -47,7 +51,9 @@ class LinkFiles:
                 format_of(file, option)
         if self.athena and not (self.omop and self.athena.is_folder()):
             raise InputError("--athena names the folder of an Athena download, and goes with --omop.")
-        check_apart({"--out": self.out, "--sssom": self.sssom, "--omop": self.omop}, inputs)
+        check_apart(
+            {"--out": self.out, "--sssom": self.sssom, "--omop": self.omop, "--page": self.page}, inputs
+        )
 
 
 def check_apart(outputs: Mapping[str, Location | None], inputs: list[Location]) -> None:
@@ -62,7 +68,11 @@ def check_apart(outputs: Mapping[str, Location | None], inputs: list[Location]) 
 
 
 def link(
-    sheet: TermSheet, stored: Callable[[], StoredLinker], options: LinkOptions, files: LinkFiles
+    sheet: TermSheet,
+    stored: Callable[[], StoredLinker],
+    options: LinkOptions,
+    files: LinkFiles,
+    settings: Settings,
 ) -> tuple[pa.Table, Json]:
     """The answers, and their summary."""
     started = time.monotonic()
@@ -72,27 +82,36 @@ def link(
     links = list(distinct_links(sheet, answers)) if files.sssom or files.omop else []
     if to_review := sum(own.status == REVIEW for own in links):
         say(f"The exports leave out the {to_review:,} term(s) that are still to review.")
-    # All that can be refused comes before the first file is written.
-    omop = files.omop and source_to_concept_map(
-        [own for own in links if own.status == ACCEPTED], files.athena
-    )
-    if files.out:
-        sheet.write_with(answers, files.out)
-    if files.sssom:
-        files.sssom.write(to_sssom([as_mapping(own) for own in links if own.status != REVIEW]))
-    if files.omop:
-        write_table(files.omop, omop)
     counted = Counter(
         {own["values"]: own["counts"] for own in pc.value_counts(answers["link_status"]).to_pylist()}
     )
-    return answers, {
-        **stage_result("link", False, started),
+    summary = {
         "release": stored().atoms.location.parent.name,
         "rows": len(answers),
         "precision": options.precision,
         **{status: counted[status] for status in STATUSES},
-        "path": str(files.out),
     }
+    with ExitStack() as drafts:  # No file is replaced before all are written.
+        streams: list[BinaryIO] = []
+
+        def draft(file: Location) -> BinaryIO:
+            for stream in streams:
+                stream.flush()
+            streams.append(drafts.enter_context(file.replacing()))
+            return streams[-1]
+
+        if files.omop:
+            accepted = [own for own in links if own.status == ACCEPTED]
+            write_table(draft(files.omop), files.omop, source_to_concept_map(accepted, files.athena))
+        if files.sssom:
+            draft(files.sssom).write(to_sssom([as_mapping(own) for own in links if own.status != REVIEW]))
+        if files.page:
+            from atomlink.commands.link_page import link_page
+
+            draft(files.page).write(link_page(sheet.terms, answers, stored(), options, summary, settings))
+        if files.out:
+            sheet.write_with(answers, draft(files.out), files.out)
+    return answers, {**stage_result("link", False, started), **summary, "path": str(files.out)}
 
 
 def vectors_of(terms: pa.Array, encoder: TermEncoder) -> Array:

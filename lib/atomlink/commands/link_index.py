@@ -1,6 +1,6 @@
 """A release's linker, from the node's cache. What is not there yet is made first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS
 from atomlink.matching.linking.concept_codes import source_numbers
 from atomlink.matching.linking.example_model import ExampleModel
-from atomlink.matching.linking.examples import resolve
+from atomlink.matching.linking.examples import Refusals, resolve
 from atomlink.matching.linking.linker import TermLinker
 from atomlink.matching.linking.release_index import ReleaseIndex
 from atomlink.matching.linking.term_encoder import TermEncoder
@@ -32,24 +32,26 @@ class StoredLinker:
     atoms: Snapshot
     cache: NodeCache
     folders: tuple[Path, ...]  # of the release's index, and of what any examples have taught
+    refusals: Refusals = field(default_factory=dict)
 
     @cached_property
     def linker(self) -> TermLinker:
-        return map_linker(*self.folders)
+        return replace(map_linker(*self.folders), refusals=self.refusals)
 
     def taught(self, given: list[Example], sources: list[str], seed: int) -> "StoredLinker":
         release = self.linker.release
-        examples = resolve(given, release.codes, sources)
-        if not len(examples.terms):
+        examples, refusals = resolve(given, release.codes, sources)
+        if not (len(examples.terms) or refusals):
             warn("--examples holds no accepted mapping, so it changes nothing.")
-            return self
+        if not len(examples.terms):
+            return replace(self, refusals=refusals)
 
         def write(folder: Path) -> None:
             say(f"Learning from {examples.uses.sum():,} examples. The result is kept for the next time.")
             write_record(folder, ExampleModel.learn(examples, release, seed))
 
         folder = self.cache.staged(self.atoms, [self.folders[0].name, examples.fingerprint], write)
-        return StoredLinker(self.atoms, self.cache, (self.folders[0], folder))
+        return replace(self, folders=(self.folders[0], folder), refusals=refusals)
 
 
 def map_linker(release: Path, examples: Path | None = None) -> TermLinker:

@@ -1,6 +1,7 @@
 """Link a Spark DataFrame on its executors."""
 
 import shutil
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,12 +27,12 @@ def link_frame(frame: DataFrame, column: str, stored: StoredLinker, options: Lin
     for archive in archives:
         if not any(added.endswith(archive.name) for added in context.listArchives):
             context.addArchive(archive.as_uri())
-    names = [(archive.name, archive.stem) for archive in archives]
+    names, refusals = [(archive.name, archive.stem) for archive in archives], stored.refusals
 
     def answers(terms: pd.Series) -> pd.DataFrame:
         with threadpool_limits(1):
             linker = _linker(*(Path(SparkFiles.get(archive), folder) for archive, folder in names))
-            return linker.link(as_text(terms), options).to_pandas()
+            return replace(linker, refusals=refusals).link(as_text(terms), options).to_pandas()
 
     link = pandas_udf(answers, from_arrow_schema(LINK_COLUMNS))  # type: ignore[call-overload]
     terms = frame["`" + column.replace("`", "``") + "`"].cast("string")

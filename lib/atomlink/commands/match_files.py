@@ -1,6 +1,5 @@
-"""What `insert` and `align` share: reading their vocabularies, and writing their results."""
+"""What `insert` and `align` share: reading their vocabularies."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from atomlink.config import Settings
@@ -17,9 +16,3 @@ def read_entries(file: Location, settings: Settings, **options: Any) -> list[Sou
     names = sum(len(entry.names) for entry in vocabulary.entries)
     say(f"{file.name}: {names:,} names of {len(vocabulary.entries):,} codes; dropped: {dropped or 'none'}")
     return vocabulary.entries
-
-
-def write_results(out: Location, files: Mapping[str, bytes], page: bytes) -> None:
-    """Only once all are ready, so that a failure leaves the earlier outputs."""
-    for name, content in {**files, "report.html": page}.items():
-        (out / name).write(content)

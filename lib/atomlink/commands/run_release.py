@@ -1,6 +1,9 @@
 """`run`: every stage, the evaluation, the comparison with the release before, and the report."""
 
-from atomlink.commands import data_stages, evaluate_model, reporting, succession, train_model
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from atomlink.commands import data_stages, evaluate_model, reporting, succession, train_matcher, train_model
 from atomlink.config import Settings
 from atomlink.console import say, warn
 from atomlink.datasets.model_inputs import inputs_of
@@ -10,16 +13,19 @@ from atomlink.distributed.ranks import is_first_rank
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import FEATURES, PAIRS
+from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS
 from atomlink.model_store import find_card, home_of, read_card
 from atomlink.models.registry import model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Comparison, Json
-from atomlink.stages.ingest.inputs import Input
+from atomlink.stages.ingest.inputs import Input, recipe_of
 from atomlink.storage import Location
 
 
-def run(release: Release, given: Input, previous: Release | None, workers: int, settings: Settings) -> Json:
+def run(
+    release: Release, given: Input | None, previous: Release | None, workers: int, settings: Settings
+) -> Json:
+    """Without an input, the release's atoms stay as they are."""
     # What can be refused should not wait for the Spark stages to show.
     check_workers(workers, settings)
     data_stages.vectors_file(settings)
@@ -28,7 +34,7 @@ def run(release: Release, given: Input, previous: Release | None, workers: int, 
     if not start:
         check_installed(settings.model)
     steps = [
-        lambda: data_stages.ingest(release, given, settings),
+        lambda: data_stages.ingest(release, given, settings) if given else data_stages.as_ingested(release),
         lambda: data_stages.pairs(release, settings, lineage),
     ]
     if FEATURES in inputs_of(model_of(settings.model)).tables:
@@ -50,6 +56,55 @@ def run(release: Release, given: Input, previous: Release | None, workers: int, 
     if is_first_rank():
         results["report"] = reporting.report(release, model, None, workers, settings, results.get("previous"))
     return results
+
+
+def plan(release: Release, given: Input | None, previous: Release | None, settings: Settings) -> Json:
+    """What `run` would do, and why. It changes nothing."""
+    from atomlink.training.training_jobs import LakeJob
+
+    previous = previous or _predecessor(release, settings)
+    lineage, start = _inherit(previous, release, settings) if previous else (None, None)
+    kind, home, reasons = (
+        model_of(settings.model),
+        home_of(release, settings.model.name),
+        dict[str, list[str]](),
+    )
+
+    def consider(stage: str, after: Sequence[str], why: Callable[[], list[str]]) -> None:
+        earlier = [own for own in after if reasons.get(own)]
+        reasons[stage] = [f"{earlier[0]} runs first"] if earlier else why()
+
+    def why_train() -> list[str]:
+        if kind.reranks:
+            planned = train_matcher.plan(release, 1, settings, start)[0]
+        else:
+            planned = LakeJob.plan(release, settings, home, start).card
+        return train_model.why_stale(home, planned)
+
+    stale = partial(data_stages.why_stale, release)
+    consider("ingest", [], lambda: stale(ATOMS, recipe_of(given, settings.ingest)) if given else [])
+    consider("pairs", ["ingest"], lambda: stale(PAIRS, data_stages.pairs_recipe(release, settings, lineage)))
+    if FEATURES in inputs_of(kind).tables:
+        consider(
+            "features", ["ingest"], lambda: stale(FEATURES, data_stages.features_recipe(release, settings))
+        )
+    if data_stages.needs_vectors(settings) and start is None:
+        consider(
+            "vectors", ["features"], lambda: stale(VECTORS, data_stages.vectors_recipe(release, settings))
+        )
+    consider("train", ["ingest"] if kind.reranks else list(reasons), why_train)
+    consider(
+        "evaluate",
+        list(reasons),
+        lambda: ["there is no result yet"] * (not evaluate_model.is_evaluated(home, release, settings)),
+    )
+    consider(
+        "report",
+        ["evaluate"],
+        lambda: ["there is none yet"] * (not (release.location / "report.html").is_file()),
+    )
+    steps = [{"stage": stage, "runs": bool(why), "reasons": why} for stage, why in reasons.items()]
+    return {"dry_run": True, "release": release.name, "steps": steps}
 
 
 def train(

@@ -7,6 +7,7 @@ from functools import partial
 
 from atomlink.commands import data_stages, train_matcher
 from atomlink.commands.pins import pin
+from atomlink.commands.release_settings import announce, model_changes
 from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.datasets.pretrained import check_installed
@@ -17,7 +18,7 @@ from atomlink.formats.tabular.pair_files import PairFile
 from atomlink.lake.lineage import is_current, is_made_from
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, VECTORS
-from atomlink.model_store import ModelCard, find_card, home_of, read_card
+from atomlink.model_store import ModelCard, find_card, home_of, is_whole, read_card
 from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
@@ -71,7 +72,11 @@ def matcher_of(release: Release, workers: int, settings: Settings) -> Location:
     """The release's matcher, trained first if there is none, or if its atoms or its encoder have changed."""
     card = find_card(home := home_of(release, MATCHER))
     pinned = card.tables.get(ATOMS.name) if card else None
-    if card is None or (pinned and not is_current(pinned, release.snapshot(ATOMS))):
+    if (
+        card is None
+        or not is_whole(home, card)
+        or (pinned and not is_current(pinned, release.snapshot(ATOMS)))
+    ):
         say(f"Release {release.name} has no matcher for its current atoms, so one is trained first.")
     elif pinned and not card.started_from and _has_other_encoder(release, card, settings):
         say(f"Release {release.name} has a newer encoder than its matcher, which is trained again first.")
@@ -106,6 +111,15 @@ def _has_other_encoder(release: Release, matcher: ModelCard, settings: Settings)
     )
 
 
+def why_stale(folder: Location, planned: ModelCard) -> list[str]:
+    """Empty for a model that is up to date."""
+    if not (card := find_card(folder)):
+        return ["there is none yet"]
+    if not is_current(card, planned):
+        return model_changes(card, planned)
+    return [] if is_whole(folder, card) else [f"its {card.arrays} is missing or damaged"]
+
+
 def _unless_trained(
     planned: ModelCard,
     out: Location,
@@ -123,10 +137,12 @@ def _unless_trained(
         raise InputError(
             f"--from: training would replace {out}, the model that it starts from. Give another --out."
         )
-    skipped = is_current(card := find_card(out), planned)
+    card, skipped = find_card(out), not (changes := why_stale(out, planned))
     if card and skipped:
         summary = card.summary
     else:
+        if card and is_first_rank():
+            announce(f"The model in {out}", changes)
         with out.locked("train") if is_first_rank() else nullcontext():
             summary = work()
     return {

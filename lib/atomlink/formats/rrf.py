@@ -8,10 +8,11 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_lowercase
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -117,6 +118,22 @@ def read_piece(piece: Piece, columns: Sequence[str]) -> Iterator[tuple[pa.Record
         lines = pc.split_pattern(pa.array([block], pa.binary()), b"\n").flatten()[:-1]
         yield _parse(lines, piece.table.name, columns, first_index)
         first_index += len(lines)
+
+
+def write_rows(stream: BinaryIO, table: str, columns: Mapping[str, pa.Array | str]) -> int:
+    """A text stands in every row, and a missing column is empty. Returns the number of rows."""
+    given = pa.table({name: own for name, own in columns.items() if not isinstance(own, str)})
+    for batch in given.to_batches(100_000):
+        fields = [
+            pc.replace_substring_regex(
+                pc.replace_substring(batch[name].fill_null(""), "|", "&#124;"), r"[\r\n]", " "
+            )
+            if name in given.column_names
+            else columns.get(name, "")
+            for name in COLUMNS[table]
+        ]
+        stream.write("".join(pc.binary_join_element_wise(*fields, "\n", "|").to_pylist()).encode())
+    return len(given)
 
 
 def first_line(piece: Piece) -> int:

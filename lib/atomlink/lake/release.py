@@ -105,7 +105,7 @@ class Release:
 
     @classmethod
     def all_in(cls, lake: Location) -> "list[Release]":
-        return [cls(folder) for folder in lake.children() if _is_table(folder / ATOMS.name)]
+        return [cls(own) for own in lake.children() if own.name[0] != "." and _is_table(own / ATOMS.name)]
 
     @classmethod
     def existing(cls, lake: Location, name: str | None) -> "Release":

@@ -1,3 +1,5 @@
+import resource
+
 import numpy as np
 import pytest
 
@@ -127,6 +129,55 @@ def test_a_known_code_settles_a_term_only_if_it_has_one_concept(spark, matcher_l
         ("C3", False),
         ("C2", True),
     ]
+
+
+def test_verdicts_find_their_rows_after_a_spreadsheet_has_changed_the_codes(insert, tmp_path):
+    lines = [("D", code, f"organ{at} disorder", "") for at, code in enumerate(("250", "250.00", "007"))]
+    header = "code", "term", "concept"
+    damaged = [("250", spelt("organ1 disorder"), "O7"), ("7", spelt("organ2 disorder"), "O8")]
+    decisions = insert(*lines, reviewed=write_tsv(tmp_path / "r.tsv", header, *damaged))[1]
+    assert [row["concept"] for row in decisions.values()] == ["O0", "O7", "O8"]
+    with pytest.raises(api.InputError, match=r"may be 250 or 250\.00, as a spreadsheet"):
+        insert(
+            *lines,
+            reviewed=write_tsv(tmp_path / "r.tsv", header, ("250", "edited", "O7")),
+            out=tmp_path / "o",
+        )
+
+
+def test_a_row_whose_concept_is_taken_says_so_and_no_accepted_row_changes_in_silence(insert, truth, tmp_path):
+    before = insert(precision=0.8)[1]
+    code = next(
+        code for code, row in before.items() if row["status"] == "accepted" and row["concept"] != "NEW"
+    )
+    after = insert(
+        precision=0.8,
+        reviewed=write_tsv(tmp_path / "r.tsv", ("code", "concept"), ("n0", before[code]["concept"])),
+    )[1]
+    changed = [
+        own
+        for own, row in before.items()
+        if row["status"] == "accepted" and after[own]["concept"] != row["concept"]
+    ]
+    assert {after[own]["status"] for own in changed if own != "n0"} == {"review"}
+    assert f"{before[code]['concept']} is taken by n0" in after[code]["reason"]
+
+
+def test_one_new_name_from_many_sources_is_one_concept(insert):
+    assert insert(*((f"S{at}", str(at), "zebra fever", "") for at in range(300)))[0]["new_concepts"] == 1
+
+
+def test_a_full_disk_leaves_the_earlier_outputs_and_names_the_file(insert, tmp_path):
+    insert(("D", "1", "organ1 disorder", ""))
+    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))  # Only the page is larger.
+    try:
+        with pytest.raises(OSError, match=r"report\.html"):
+            insert(("D", "2", "organ2 disorder", ""))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
 
 
 def test_bad_input_leaves_earlier_outputs(insert, matcher_lake, tmp_path):

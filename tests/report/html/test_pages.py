@@ -5,7 +5,9 @@ from playwright.sync_api import sync_playwright
 
 from atomlink import api
 from atomlink.config import load_settings
-from releases import invented_diseases, write_release, write_tsv
+from atomlink.report.html.concept_cards import Card
+from atomlink.report.html.review_page import ReviewRow, review_page
+from releases import invented_diseases, read_tsv, validate_sssom, write_release
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -53,13 +55,108 @@ def test_the_report_opens_offline_and_names_stay_text(marked_up, visit, tmp_path
     assert "hush" in (tmp_path / "all.html").read_text()
 
 
-def test_the_page_of_decisions_filters_and_shows_reasons(marked_up, visit, tmp_path):
-    lake, settings = marked_up
-    terms = write_tsv(tmp_path / "terms.tsv", ["term"], ["<b>x</b> organ1 disorder"], ["</script>zebra"])
-    api.insert(terms, out=tmp_path, lake=lake, settings=settings)
-    page = visit(tmp_path / "report.html")
-    page.fill("#search", "<b>x</b> organ1")
-    page.locator(".decision:visible summary").click()
-    assert "“<b>x</b> organ1 disorder”" in page.locator(".decision:visible").inner_text()
-    assert page.locator(".decision b").count() == 0
+def saved(page, path):
+    with page.expect_download() as download:
+        page.keyboard.press("s")
+    download.value.save_as(path)
+    return path
+
+
+def review(page, steps):
+    for search, keys in steps:
+        page.keyboard.press("/")
+        page.keyboard.type(search)
+        page.keyboard.press("Escape")
+        page.keyboard.type(keys)
+
+
+def test_verdicts_by_keyboard_survive_a_reload_and_land_on_their_rows(marked_up, visit, tmp_path):
+    options = {"lake": marked_up[0], "settings": marked_up[1], "out": tmp_path / "out", "precision": 1}
+    codes = ["250", "250.00", "=3+3", "007", "8", "9"]
+    terms = [(f"<b>x</b> organ{at} disorder", code) for at, code in enumerate(codes)] + [
+        ("</script>zebra", "z")
+    ]
+    api.insert(terms, **options)
+    second = next(
+        row["concept"]
+        for row in read_tsv(tmp_path / "out/candidates.tsv")
+        if (row["code"], row["rank"]) == ("250.00", "2")
+    )
+    page = visit(tmp_path / "out/report.html")
+    review(
+        page,
+        [
+            ("organ0", "a"),
+            ("organ1", "2c=so\n"),
+            ("organ2", "r"),
+            ("organ3", "n"),
+            ("organ4", "i"),
+            ("organ5", "iu"),
+        ],
+    )
+    assert page.inner_text(".term h3") == "<b>x</b> organ5 disorder"
+    assert (page.locator("main b").count(), "hush" in page.content()) == (0, False)
+    page.reload()
+    assert page.inner_text("#done") == "5 of 7 reviewed"
+    api.insert(terms, reviewed=saved(page, tmp_path / "first.tsv"), **options)
+    verdicts = [
+        ("250", "O0", "accept", ""),
+        ("250.00", second, "accept", "'=so"),
+        ("'=3+3", "O2", "reject", ""),
+        ("007", "NEW", "accept", ""),
+        ("8", "", "ignore", ""),
+    ]
+    assert [
+        (row["code"], row["concept"], row["verdict"], row["comment"])
+        for row in read_tsv(tmp_path / "out/reviewed.tsv")
+    ] == verdicts
+    page = visit(tmp_path / "out/report.html")
+    page.select_option("#filter", "status:review")
+    page.click("#bulk")
+    summary = api.insert(terms, reviewed=saved(page, tmp_path / "second.tsv"), **options)
+    assert (summary["reviewed"], summary["ignored"], summary["to_review"]) == (6, 1, 0)
+
+
+def test_links_are_reviewed_in_their_page(marked_up, visit, tmp_path):
+    place, terms = (
+        {"lake": marked_up[0], "settings": marked_up[1]},
+        [f"?organ{at} disorder" for at in range(3)],
+    )
+    before = api.link(terms, page=tmp_path / "page.html", best_guess=True, **place)
+    page = visit(tmp_path / "page.html")
+    review(page, [("?organ0", "1"), ("?organ1", "1r"), ("?organ2", "i")])
     assert "hush" not in page.content()
+    after = api.link(terms, examples=saved(page, tmp_path / "verdicts.tsv"), **place)
+    assert (after[0]["link_concept"], after[0]["link_status"]) == (before[0]["link_concept"], "accepted")
+    assert after[1]["link_concept"] != before[1]["link_concept"]
+    assert (after[2]["link_status"], after[2]["link_reason"]) == ("no_match", "a reviewer decided this")
+
+
+def test_an_alignment_is_reviewed_in_its_page(marked_up, visit, tmp_path):
+    names = ["heart", "liver", "left lung", "right lung"]
+    sides = [[(name, f"{side}{at}") for at, name in enumerate(names)] for side in "ab"]
+    options = {"out": tmp_path, "model_dir": marked_up[0] / "marked/models/matcher", "settings": marked_up[1]}
+    api.train(model="matcher", lake=marked_up[0], settings=marked_up[1])
+    api.align(*sides, **options)
+    review(page := visit(tmp_path / "report.html"), [("A:a0", "r"), ("A:a1", "a"), ("A:a2", "n")])
+    api.align(*sides, reviewed=saved(page, tmp_path / "verdicts.tsv"), **options)
+    mappings = validate_sssom(tmp_path / "mappings.sssom.tsv")
+    assert dict(zip(mappings.subject_id, mappings.mapping_justification, strict=True)) == {
+        "A:a1": "semapv:ManualMappingCuration",
+        "A:a3": "semapv:CompositeMatching",
+    }
+
+
+def test_a_page_of_many_rows_draws_only_those_in_view(visit, tmp_path):
+    cards = {"C1": Card(["gout"], [], [])}
+    rows = [
+        ReviewRow("S", str(at), Card([f"term {at}"], [], []), "C1", 0.5, "review", "", [("C1", 0.5)])
+        for at in range(50_000)
+    ]
+    (tmp_path / "page.html").write_bytes(review_page("insert", "many", {}, rows, cards, []))
+    page = visit(tmp_path / "page.html")
+    page.keyboard.press("End")
+    assert (page.inner_text(".term h3"), page.locator(".row").count() < 40) == ("term 49999", True)
+    page.keyboard.press("b")
+    page.reload()
+    assert page.inner_text("#done") == "50,000 of 50,000 reviewed"

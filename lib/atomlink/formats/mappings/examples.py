@@ -1,13 +1,13 @@
 """Mappings that a user trusts: a table of `term` and `code`, or a reviewed output of `link`."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from atomlink.console import say
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
 from atomlink.formats.mappings.links import LINK_COLUMNS
 from atomlink.formats.tabular.headers import Columns
-from atomlink.formats.tabular.tables import read_flag, read_table
+from atomlink.formats.tabular.tables import read_table
 from atomlink.formats.tabular.terms import TERM_HEADERS
 from atomlink.formats.tabular.writers import from_sheet_text
 from atomlink.storage import Location
@@ -18,10 +18,14 @@ _COLUMNS = Columns(
     dict.fromkeys(TERM_HEADERS, "term"),
     dict.fromkeys(("target_code", "concept", "cui"), "code"),
 )
-_STATUSES = dict.fromkeys(("accepted", "accept", "approved", "reviewed", "ok"), True) | dict.fromkeys(
-    ("rejected", "reject", "ignored", "ignore"), False
-)
-_UNDECIDED = ("review", "no_match", "")
+Verdict = Literal["accept", "reject", "new", "ignore", ""]
+_VERDICTS: dict[str, Verdict] = {
+    **dict.fromkeys(("accepted", "accept", "approved", "reviewed", "ok", "yes", "y", "true", "1"), "accept"),
+    **dict.fromkeys(("rejected", "reject", "no", "n", "false", "0"), "reject"),
+    **dict.fromkeys(("ignored", "ignore"), "ignore"),
+    **dict.fromkeys(("review", "no_match", ""), ""),
+    "new": "new",
+}
 
 
 class Example(NamedTuple):
@@ -32,7 +36,7 @@ class Example(NamedTuple):
     # Only in an output of `link`:
     concept: str = ""
     shown_name: str | None = None
-    is_accepted: bool = True
+    verdict: Verdict = "accept"
 
 
 def read_examples(file: Location) -> list[Example]:
@@ -52,25 +56,22 @@ def read_examples(file: Location) -> list[Example]:
         term, place = check_name(cells["term"], table.place(row)), table.place(row)
         if not is_output:
             example = Example(term, cells.get("code", ""), cells.get("source", ""), place)
-        elif (verdict := _verdict(cells.get("link_status", "accepted"), place)) is False:
-            continue
         else:
+            verdict = _verdict(cells.get("link_status", "accepted"), place)
             code, source, concept, name = (
                 cells.get(f"link_{own}", "") for own in ("code", "source", "concept", "name")
             )
-            example = Example(term, code, source, place, concept, name, bool(verdict))
-        if example.term and (example.code or example.concept):
+            example = Example(term, code, source, place, concept, name, verdict)
+        if example.term and (example.code or example.concept or example.verdict in ("new", "ignore")):
             examples.append(example)
     if left_out := len(table.rows) - len(examples):
-        say(f"{file.name}: {left_out:,} row(s) lack a term or a code, or are rejected, and are no examples")
+        say(f"{file.name}: {left_out:,} row(s) lack a term or a code, and are no examples")
     return examples
 
 
-def _verdict(status: str, place: str) -> bool | None:
-    if status.lower() in _UNDECIDED:
-        return None
-    if (verdict := _STATUSES.get(status.lower(), read_flag(status))) is None:
+def _verdict(status: str, place: str) -> Verdict:
+    if status.lower() not in _VERDICTS:
         raise InputError(
-            f"{place}: link_status is {status!r}, expected accepted, rejected, review or no_match."
+            f"{place}: link_status is {status!r}, expected accepted, rejected, ignored, review or no_match."
         )
-    return verdict
+    return _VERDICTS[status.lower()]

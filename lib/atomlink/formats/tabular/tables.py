@@ -47,7 +47,7 @@ class TextTable:
                 "quotes nothing. It is read as part of the text."
             )
 
-    def by_column(self, row: Row, header: Sequence[str]) -> dict[str, str]:
+    def by_column(self, row: Row, header: Sequence[str], may_be_dates: Sequence[str] = ()) -> dict[str, str]:
         """The row's cells in the known columns, without the spaces around them."""
         cells = {
             name: cell for name, cell in zip(header, row.cells, strict=False) if name in self.columns.known
@@ -58,7 +58,7 @@ class TextTable:
                 f"{', '.join(header)}. Put quotes around a name that holds the separator."
             )
         for name, cell in cells.items():
-            if isinstance(cell, Mangled):
+            if isinstance(cell, Mangled) and name not in may_be_dates:
                 raise InputError(
                     f"{self.place(row)}: the spreadsheet has turned the {name} into {cell}. "
                     "Format the column as text, and enter it again."

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,12 +46,12 @@ class TermSheet:
     def terms(self) -> pa.Array:
         return pc.replace_substring_regex(self.column("term"), r"^'([-=+@])", r"\1")
 
-    def write_with(self, added: pa.Table, file: Location) -> None:
+    def write_with(self, added: pa.Table, stream: BinaryIO, file: Location) -> None:
         """A workbook keeps its formats and its other sheets."""
         if self.header_line and format_of(file, "--out") == "xlsx":
-            file.write(self._workbook_with(added))
+            stream.write(self._workbook_with(added))
         else:
-            write_table(file, with_columns(self.table, added), self.has_bom)
+            write_table(stream, file, with_columns(self.table, added), self.has_bom)
 
     def _workbook_with(self, added: pa.Table) -> bytes:
         import openpyxl

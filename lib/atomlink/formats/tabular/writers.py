@@ -1,9 +1,7 @@
 """Tables as CSV, TSV, xlsx or Parquet, in which text stays text."""
 
-import csv
 import datetime
 import gzip
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
@@ -26,17 +24,12 @@ _ROWS_AT_ONCE = 200_000
 
 
 def to_tsv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows([header, *rows])
-    return text.getvalue().encode()
-
-
-def as_sheet_text(name: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the name as a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+    columns = list(zip(*rows, strict=True)) or [()] * len(header)
+    return b"".join(_lines(pa.table([as_text(column) for column in columns], names=list(header)), "\t"))
 
 
 def from_sheet_text(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it as a formula."""
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@", "'\t", "'\r")) else cell
 
 
@@ -60,21 +53,20 @@ def check_fits(file: Location, table: pa.Table) -> None:
         raise InputError(f"{file.name}: Parquet cannot hold two columns named {twice[0]}. Rename one.")
 
 
-def write_table(file: Location, table: pa.Table, has_bom: bool = False) -> None:
+def write_table(stream: BinaryIO, file: Location, table: pa.Table, has_bom: bool = False) -> None:
     """In the format of the file's extension."""
     kind = format_of(file, "--out")
-    with file.replacing() as stream:
-        if kind == "parquet":
-            names = [name or f"column_{at}" for at, name in enumerate(table.column_names, 1)]
-            pq.write_table(table if all(table.column_names) else table.rename_columns(names), stream)
-        elif kind == "xlsx":
-            _write_workbook(stream, table)
-        else:
-            is_packed = file.name.lower().endswith(".gz")
-            with gzip.GzipFile("", "wb", 6, stream, 0) if is_packed else nullcontext(stream) as target:
-                target.write("\ufeff".encode() * has_bom)
-                for lines in _lines(table, _SEPARATORS[kind]):
-                    target.write(lines)
+    if kind == "parquet":
+        names = [name or f"column_{at}" for at, name in enumerate(table.column_names, 1)]
+        pq.write_table(table if all(table.column_names) else table.rename_columns(names), stream)
+    elif kind == "xlsx":
+        _write_workbook(stream, table)
+    else:
+        is_packed = file.name.lower().endswith(".gz")
+        with gzip.GzipFile("", "wb", 6, stream, 0) if is_packed else nullcontext(stream) as target:
+            target.write("\ufeff".encode() * has_bom)
+            for lines in _lines(table, _SEPARATORS[kind]):
+                target.write(lines)
 
 
 def set_cell(cell: Any, value: object) -> Any:

@@ -39,15 +39,25 @@ class _Meaning(NamedTuple):
     source: str
 
 
-def resolve(given: Sequence[Example], codes: ConceptCodes, sources: Sequence[str]) -> Examples:
+Refusals = dict[str, set[int]]  # for a term, the concepts that it does not mean; with NONE, all
+
+
+def resolve(
+    given: Sequence[Example], codes: ConceptCodes, sources: Sequence[str]
+) -> tuple[Examples, Refusals]:
     """`sources` settle a code that several sources use."""
     book, votes = _CodeBook(given, codes, sources), defaultdict[tuple[str, int], Counter[int]](Counter)
+    refusals: Refusals = {}
     for example in given:
-        if meaning := book.meaning(example):
+        if example.verdict in ("new", "ignore"):
+            refusals.setdefault(as_typed(example.term), set()).add(NONE)
+        elif (meaning := book.meaning(example)) and example.verdict == "reject":
+            refusals.setdefault(as_typed(example.term), set()).add(meaning.concept)
+        elif meaning:
             votes[as_typed(example.term), meaning.concept][meaning.entry] += 1
     rows = [(*pair, own.most_common(1)[0][0], own.total()) for pair, own in sorted(votes.items())]
     numbers = np.array([row[1:] for row in rows], np.int64).reshape(-1, 3).T.copy()
-    return Examples(pa.array([row[0] for row in rows], pa.string()), *numbers)
+    return Examples(pa.array([row[0] for row in rows], pa.string()), *numbers), refusals
 
 
 class _CodeBook:
@@ -81,7 +91,7 @@ class _CodeBook:
         is_changed = of_concept and of_code and not agreed and self._is_shown(of_code, example)
         found = agreed or (of_concept if is_changed else of_code) or of_concept
         if (
-            not example.is_accepted
+            not example.verdict
             and self._is_shown(found, example)
             and (agreed or not (of_code and of_concept))
         ):

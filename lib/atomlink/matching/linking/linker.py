@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from atomlink.formats.limits import MAX_NAME
 from atomlink.formats.mappings.links import ACCEPTED, LINK_COLUMNS, NO_MATCH
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.linking.example_model import ExampleModel
+from atomlink.matching.linking.examples import Refusals
 from atomlink.matching.linking.ranking import Ranking, rank
 from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
 from atomlink.matching.linking.statuses import NOTHING_CLOSE, judge
 from atomlink.numeric.arrays import Array, run_offsets, slices_of_weight
+from atomlink.text.free_text import as_typed
 
 _USUAL_LETTERS = 100  # A longer term counts as several, so that memory stays bounded.
 _UNIQUE_AT_ONCE = 25_000
@@ -45,6 +48,7 @@ class LinkOptions:
 class TermLinker:
     release: ReleaseIndex
     examples: ExampleModel | None = None
+    refusals: Refusals = field(default_factory=dict)
 
     def link(self, terms: pa.Array, options: LinkOptions, threads: int = 1) -> pa.Table:
         """`LINK_COLUMNS`, with a row for each term."""
@@ -53,7 +57,7 @@ class TermLinker:
         distinct, wanted = numbered.dictionary, (options, sources, allowed)
         is_left, done, tables = np.ones(len(distinct), bool), [], [LINK_COLUMNS.empty_table()]
         # Examples may give any name another meaning.
-        ways = [(self._of_unique_names, _UNIQUE_AT_ONCE)] * (not self.examples) + [
+        ways = [(self._of_unique_names, _UNIQUE_AT_ONCE)] * (not (self.examples or self.refusals)) + [
             (self._ranked, TERMS_AT_ONCE)
         ]
         with self._mapper(threads if len(distinct) > TERMS_AT_ONCE else 1) as mapped, progress("link") as bar:
@@ -76,7 +80,7 @@ class TermLinker:
         if len(term) > MAX_NAME:
             raise InputError(f"A term has {len(term):,} characters, and the limit is {MAX_NAME:,}.")
         (sources, allowed), terms = self._wanted(to), [term.strip()]
-        ranking = rank(terms, self.release, self.examples, allowed, top)
+        ranking = self._rank(terms, allowed, top)
         status, reason = self._statuses(terms, ranking, LinkOptions().precision)[1][0]
         ranking = ranking.take(np.arange(min(top, len(ranking.term))))
         shown = self._codes_of(ranking, sources).to_pylist()
@@ -90,6 +94,28 @@ class TermLinker:
                 for row, concept in zip(shown, ranking.concept.tolist(), strict=True)
             ],
         }
+
+    def candidates(self, terms: list[str], to: Sequence[str], top: int) -> Iterator[list[tuple[str, float]]]:
+        """Each term's likeliest concepts, and their probabilities."""
+        allowed = self._wanted(to)[1]
+        for start in range(0, len(terms), TERMS_AT_ONCE):
+            part = [term[:MAX_NAME] for term in terms[start : start + TERMS_AT_ONCE]]
+            ranking = self._rank(part, allowed, top)
+            found = list(
+                zip(
+                    self.release.codes.cuis.take(ranking.concept).to_pylist(),
+                    ranking.probability.tolist(),
+                    strict=True,
+                )
+            )
+            for first, end in pairwise(ranking.term.searchsorted(np.arange(len(part) + 1))):
+                yield found[first:end][:top]
+
+    def _rank(self, terms: list[str], allowed: Array | None, top: int = 1) -> Ranking:
+        refused = [
+            (at, own) for at, term in enumerate(terms) for own in self.refusals.get(as_typed(term), ())
+        ]
+        return rank(terms, self.release, self.examples, allowed, refused, top)
 
     def _wanted(self, to: Sequence[str]) -> tuple[list[int], Array | None]:
         sources = self.release.codes.source_numbers(to)
@@ -129,7 +155,7 @@ class TermLinker:
     ) -> tuple[Array, pa.Table]:
         given = part.to_pylist()
         terms = [term if len(term) <= MAX_NAME else "" for term in given]
-        ranking = rank(terms, self.release, self.examples, allowed)
+        ranking = self._rank(terms, allowed)
         best, statuses = self._statuses(terms, ranking, options.precision)
         for at, term in enumerate(terms):
             if not term:
@@ -151,6 +177,9 @@ class TermLinker:
         judged = judge(terms, ranking, best, labels, precision)
         for term, status in zip(ranking.term[best].tolist(), judged, strict=True):
             statuses[term] = status
+        for at, term in enumerate(terms if self.refusals else ()):
+            if NONE in self.refusals.get(as_typed(term), ()):
+                statuses[at] = NO_MATCH, "a reviewer decided this"
         return best, statuses
 
     def _codes_of(self, ranking: Ranking, sources: Sequence[int]) -> pa.Table:

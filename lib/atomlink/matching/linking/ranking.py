@@ -59,9 +59,13 @@ def rank(
     release: ReleaseIndex,
     examples: ExampleModel | None,
     allowed: Array | None,
+    refused: list[tuple[int, int]],
     top: int = 1,
 ) -> Ranking:
-    """With at least `top` candidates for each term, if so many are at all close."""
+    """With at least `top` candidates for each term, if so many are at all close.
+
+    `refused` lists terms with a concept that they do not mean, or with NONE if they mean none.
+    """
     readings, withheld = (
         release.read(terms, *[examples.index.vocabulary] if examples else []),
         Withheld.nothing(len(terms)),
@@ -79,6 +83,12 @@ def rank(
         features = link_features(found, readings, release.names, release.words)
         ours = Evidence(release.names, found, features, release.logits(features))
         ranking = _ranking(ours, ours, np.ones(len(features), bool), ours.logits, readings, Origin.NAME)
+    if refused:
+        barred, closed = pair_numbers(*np.array(refused).T), [term for term, own in refused if own == NONE]
+        is_refused = np.isin(pair_numbers(ranking.term, ranking.concept), barred) | np.isin(
+            ranking.term, closed
+        )
+        ranking = ranking.take(np.flatnonzero(~is_refused))
     if allowed is not None:
         return _among_allowed(ranking, release, allowed, len(terms))
     return _in_order(ranking._replace(probability=probabilities(ranking.term, ranking.logit)))

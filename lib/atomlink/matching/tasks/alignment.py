@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 from scipy.special import expit
 
+from atomlink.formats.mappings.reviews import Verdict
 from atomlink.formats.mappings.sssom import Mapping, Reference
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.anchors import anchors, enriched
@@ -14,12 +14,13 @@ from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.matcher import Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.tasks.decisions import Decision, Explainer
+from atomlink.matching.tasks.pair_verdicts import PairVerdicts
 from atomlink.matching.training import from_ontologies
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.numeric.arrays import Array
 from atomlink.results import Agreement
 
-MATCHED, UNMATCHED = "matched", "unmatched"
+MATCHED, UNMATCHED, REVIEWED = "matched", "unmatched", "reviewed"
 _FEW_ANCHORS = 100
 
 
@@ -35,23 +36,35 @@ class Alignment:
     ranking: Ranking
     confidence: Array  # for each proposal
     chosen: Array  # rows of the proposals
+    verdicts: PairVerdicts
 
-    def pairs(self) -> list[tuple[SourceConcept, SourceConcept, float]]:
-        """A class of the first ontology, one of the second, and the confidence."""
+    def pairs(self) -> list[tuple[SourceConcept, SourceConcept, float, bool]]:
+        """A class of the first ontology, one of the second, the confidence, and whether it was reviewed."""
         proposals, found = self.ranking.proposals, []
         for row in self.chosen:
             a, b = self.asking[proposals.query[row]], self.offered[proposals.concept[row]]
             a, b = (b, a) if self.is_swapped else (a, b)
-            found.append((a, b, float(self.confidence[row])))
+            found.append((a, b, float(self.confidence[row]), self._is_reviewed(row)))
         return sorted(found, key=lambda pair: (pair[0].iri, pair[1].iri))
 
+    def _is_reviewed(self, row: int) -> bool:
+        return (
+            self.ranking.proposals.query[row],
+            self.ranking.proposals.concept[row],
+        ) in self.verdicts.accepted
+
     def decisions(self) -> list[Decision]:
+        """In the order of the asking classes."""
         query, concept = (column[self.chosen] for column in self.ranking.proposals[:2])
-        matched = zip(query, concept, self.confidence[self.chosen].tolist(), repeat(MATCHED))
-        none, others = self.ranking.probability_of_none, np.setdiff1d(np.arange(len(self.asking)), query)
-        outcomes = [*matched, *((at, NONE, float(none[at]), UNMATCHED) for at in others)]
+        statuses = (REVIEWED if self._is_reviewed(row) else MATCHED for row in self.chosen)
+        outcomes = list(zip(query, concept, self.confidence[self.chosen].tolist(), statuses, strict=True))
+        none, closed = self.ranking.probability_of_none, self.verdicts.closed
+        for at in np.setdiff1d(np.arange(len(self.asking)), query):
+            outcomes.append(
+                (at, NONE, 1.0, REVIEWED) if at in closed else (at, NONE, float(none[at]), UNMATCHED)
+            )
         explainer = Explainer(self.queries, self.targets, [own.curie for own in self.offered], self.ranking)
-        return [explainer.decide(self.asking[outcome[0]], *outcome) for outcome in outcomes]
+        return [explainer.decide(self.asking[outcome[0]], *outcome) for outcome in sorted(outcomes)]
 
 
 def align(
@@ -61,9 +74,11 @@ def align(
     background: Catalog | None,
     earlier: Matcher | None,
     one_to_one: bool,
+    reviewed: Sequence[Verdict] = (),
 ) -> Alignment:
     is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
     asking, offered = (second, first) if is_swapped else (first, second)
+    verdicts = PairVerdicts.of(reviewed, asking, offered)
     queries, targets = Catalog.of_entries(asking), Catalog.of_entries(offered)
     if trainer.settings.matcher.habits:
         queries, targets = queries.without_habits(targets, "align"), targets.without_habits(queries, "align")
@@ -85,19 +100,21 @@ def align(
     ranking = matcher.rank(queries, targets, proposals)
     # Each candidate's own probability, as if it had no competitor of the same query.
     confidence = ranking.probability / (ranking.probability + ranking.probability_of_none[proposals.query])
-    if one_to_one:
-        chosen = _one_to_one(proposals, confidence)
-    else:
+    if not one_to_one:
         confidence = np.maximum(confidence, expit(proposals.logit))
-        chosen = np.flatnonzero(confidence >= 0.5)
-    return Alignment(asking, offered, is_swapped, queries, targets, ranking, confidence, chosen)
+    # Verdicts come after the ranking, so that they change no other class's confidence.
+    ranking, confidence = verdicts.applied(ranking, confidence, queries, targets)
+    chosen = _one_to_one(ranking.proposals, confidence) if one_to_one else np.flatnonzero(confidence >= 0.5)
+    return Alignment(
+        asking, offered, is_swapped, queries, targets, ranking, np.minimum(confidence, 1), chosen, verdicts
+    )
 
 
 def _one_to_one(proposals: Proposals, confidence: Array) -> Array:
-    """The likeliest first, while both classes are free."""
+    """The likeliest first, while both classes are free. What a reviewer accepted is always kept."""
     asked, taken, chosen = set(), set(), []
     for row in np.argsort(-confidence, kind="stable")[: (confidence >= 0.5).sum()]:
-        if proposals.query[row] not in asked and proposals.concept[row] not in taken:
+        if confidence[row] > 1 or (proposals.query[row] not in asked and proposals.concept[row] not in taken):
             asked.add(proposals.query[row])
             taken.add(proposals.concept[row])
             chosen.append(row)

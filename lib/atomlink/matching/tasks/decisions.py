@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from atomlink.formats.mappings.reviews import NEW
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.schemas import RESTRICTED
 from atomlink.matching.data.catalog import NONE, Catalog
@@ -35,6 +36,11 @@ class Decision:
     reason: str
     candidates: list[Candidate] = field(default_factory=list)
     new_concept: str = ""
+
+    @property
+    def answer(self) -> str:
+        """Empty for a code that is ignored, or whose NEW was rejected."""
+        return self.concept or NEW * bool(self.new_concept)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Insert a vocabulary into a release: for each source concept, a CUI or NEW."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.cluster.hierarchy import DisjointSet
 
 from atomlink.config import Settings
 from atomlink.console import progress
@@ -18,12 +18,29 @@ from atomlink.matching.data.semantic_groups import semantic_groups
 from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.tasks.decisions import Decision, Explainer
+from atomlink.matching.tasks.new_concepts import new_concepts
 from atomlink.matching.tasks.rescoring import rescored
-from atomlink.matching.tasks.verdicts import Review
+from atomlink.matching.tasks.verdicts import IGNORED, Review
 from atomlink.model_store import StoredModel
-from atomlink.numeric.arrays import Array
+from atomlink.numeric.arrays import Array, ranks_by
+from atomlink.text.free_text import as_typed
 
-ACCEPTED, TO_REVIEW, REVIEWED = "accepted", "review", "reviewed"
+ACCEPTED, TO_REVIEW, REVIEWED, LEFT_OUT = "accepted", "review", "reviewed", "ignored"
+
+
+class Earlier(NamedTuple):
+    """What an insertion into the release before had settled, by this release's numbers."""
+
+    accepted: dict[int, int]  # by the matcher
+    offered: dict[int, set[int]]  # the candidates that a reviewer saw, and chose NEW over
+    changes: dict[int, str]  # why an earlier decision no longer stands
+
+
+class _Outcome(NamedTuple):
+    ranking: Ranking
+    concept: Array
+    confidence: Array
+    is_sure: Array
 
 
 @dataclass(frozen=True)
@@ -39,15 +56,16 @@ class Insertion:
     status: list[str]
     why: dict[int, str]
     new_concept: dict[int, str]
+    offered: Ranking  # before any verdict
 
     def decisions(self, hidden: Array | None = None) -> list[Decision]:
         explainer = Explainer(self.queries, self.targets, self.atoms.cui.dictionary, self.ranking, hidden)
-        found = []
+        before, found = replace(explainer, ranking=self.offered), []
         for at, entry in enumerate(self.entries):
             outcome = self.concept[at], float(self.confidence[at]), self.status[at], self.why.get(at, "")
-            found.append(
-                replace(explainer.decide(entry, at, *outcome), new_concept=self.new_concept.get(at, ""))
-            )
+            # A reviewer who comes back to a row sees the same candidates again.
+            own = before if self.status[at] in (REVIEWED, LEFT_OUT) else explainer
+            found.append(replace(own.decide(entry, at, *outcome), new_concept=self.new_concept.get(at, "")))
         return found
 
 
@@ -59,6 +77,7 @@ def insert(
     precision: float,
     review: Review,
     scorer: StoredModel | None = None,
+    earlier: Earlier | None = None,
 ) -> Insertion:
     everyone, count = [*entries, *_outside_parents(entries)], len(entries)
     atoms = matcher.word_model.view(atoms)
@@ -67,36 +86,78 @@ def insert(
         queries = queries.without_habits(targets, "insert", atoms.found_habits)
     known = _already_there(everyone, atoms)
     # The first rule: atoms of one code are synonyms, unless the release itself has put them apart.
-    by_rule = {(query, concepts[0]) for query, concepts in known.items() if len(concepts) == 1}
-    settled = dict(sorted(by_rule - review.rejected)) | review.accepted
-    proposals = _propose(everyone, queries, targets, atoms, matcher, settings, settled, review)
-    if scorer:
-        ranking = rescored(scorer, queries, atoms.units, proposals)
-    else:
+    by_rule = {query: concepts[0] for query, concepts in sorted(known.items()) if len(concepts) == 1}
+    # A known code whose concept was rejected needs candidates after all.
+    by_rule = {query: own for query, own in by_rule.items() if (query, own) not in review.rejected}
+    found = _propose(everyone, queries, targets, atoms, matcher, settings, by_rule)
+
+    def outcome(settled: dict[int, int], rejected: set[tuple[int, int]]) -> _Outcome:
+        proposals = _with_verdicts(found, queries, targets, settled, rejected)
+        if scorer:  # Its scores are not probabilities, so no precision can be promised for them.
+            ranking = rescored(scorer, queries, atoms.units, proposals)
+            concept, score = (column[:count] for column in ranking.decisions())
+            return _Outcome(ranking, concept, score, np.zeros(count, bool))
         ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
-    concept, probability = (column[:count] for column in ranking.decisions())
-    confidence = probability if scorer else matcher.calibration.confidence_of(probability, concept != NONE)
-    is_open = ~np.isin(np.arange(count), list(settled))
-    # Another model's scores are not probabilities, so no precision can be promised for them.
-    threshold = np.inf if scorer else matcher.calibration.threshold(confidence[is_open], precision)
-    if not matcher.word_model.is_current:
-        threshold = max(threshold, matcher.calibration.observed_threshold(precision))
-    status = [ACCEPTED if value >= threshold else TO_REVIEW for value in confidence]
-    why, best = {}, ranking.best()
-    for query, rejected in sorted(review.rejected):
-        if rejected == NONE and concept[query] == NONE:
-            status[query], why[query] = TO_REVIEW, "a reviewer rejected NEW, but no candidate is left"
-            if best[query] != NONE:
-                concept[query] = proposals.concept[best[query]]
-                confidence[query] = ranking.probability[best[query]]
-                why[query] = "a reviewer rejected NEW, and this is the likeliest candidate"
+        concept, probability = (column[:count] for column in ranking.decisions())
+        confidence = matcher.calibration.confidence_of(probability, concept != NONE)
+        threshold = matcher.calibration.threshold(
+            confidence[~np.isin(np.arange(count), list(settled))], precision
+        )
+        if not matcher.word_model.is_current:
+            threshold = max(threshold, matcher.calibration.observed_threshold(precision))
+        return _Outcome(ranking, concept, confidence, confidence >= threshold)
+
+    unreviewed, cuis, earlier = outcome(by_rule, set()), atoms.cui.dictionary, earlier or Earlier({}, {}, {})
+    why = dict(earlier.changes)
+    for query, offered in earlier.offered.items():
+        if (now := int(unreviewed.concept[query])) not in (NONE, *offered) and review.accepted.get(
+            query
+        ) == NONE:
+            why[query] = f"it was NEW, but this release offers {cuis[now]}"
+            del review.accepted[query]
+    settled, has_verdicts = by_rule | review.accepted, review.accepted or review.rejected
+    ranking, concept, confidence, is_sure = outcome(settled, review.rejected) if has_verdicts else unreviewed
+    # Verdicts on other rows, or a new release, never change an accepted decision without saying so.
+    sure = {query: int(unreviewed.concept[query]) for query in np.flatnonzero(unreviewed.is_sure).tolist()}
+    for query, was in (sure | earlier.accepted).items():
+        is_sure[query] = concept[query] == was
+        if concept[query] != was and (query, was) not in review.rejected:
+            cause = (
+                "in the earlier release" if query in earlier.accepted else "before the verdicts on other rows"
+            )
+            why[query] = f"it was accepted as {'NEW' if was == NONE else cuis[was]} {cause}"
     for query in (query for query in settled if query < count):
-        concept[query], confidence[query] = settled[query], 1
+        concept[query], confidence[query] = max(settled[query], NONE), 1
+    for query, taken, rival in _taken(ranking.proposals, concept):
+        why[query] = f"{cuis[taken]} is taken by {entries[rival].code}, “{entries[rival].names[0]}”"
+    is_undecided = {query for query, own in review.rejected if own == concept[query] == NONE} - settled.keys()
+    why |= dict.fromkeys(is_undecided, "a reviewer rejected NEW, and has chosen no concept yet")
+    status = [ACCEPTED if own and query not in why else TO_REVIEW for query, own in enumerate(is_sure)]
+    for query in (query for query in settled if query < count):
         is_reviewed = query in review.accepted
-        status[query] = REVIEWED if is_reviewed else ACCEPTED
+        status[query] = LEFT_OUT if settled[query] == IGNORED else REVIEWED if is_reviewed else ACCEPTED
         why[query] = "a reviewer decided this" if is_reviewed else "the release has this code already"
-    new = _group_new(entries, queries, np.flatnonzero(concept == NONE), matcher, settings)
-    return Insertion(entries, atoms, queries, targets, ranking, concept, confidence, status, why, new)
+    is_new = [
+        query
+        for query in np.flatnonzero(concept == NONE)
+        if status[query] != LEFT_OUT and query not in is_undecided
+    ]
+    new = new_concepts(
+        entries, queries, np.array(is_new, int), review.new_concepts, matcher, settings.matcher.candidates
+    )
+    return Insertion(
+        entries, atoms, queries, targets, ranking, concept, confidence, status, why, new, unreviewed.ranking
+    )
+
+
+def _taken(proposals: Proposals, concept: Array) -> Iterator[tuple[int, int, int]]:
+    """NEW rows that would match a concept by their names, that concept, and the row that has it."""
+    owner = {own: query for query, own in enumerate(concept.tolist()) if own != NONE}
+    is_new = np.append(concept == NONE, False)[np.minimum(proposals.query, len(concept))]
+    best = proposals.take(is_new & (proposals.logit > 0) & (ranks_by(proposals.query, proposals.logit) == 0))
+    for query, wanted in zip(best.query.tolist(), best.concept.tolist(), strict=True):
+        if wanted in owner:
+            yield query, wanted, owner[wanted]
 
 
 def _outside_parents(entries: Sequence[SourceConcept]) -> list[SourceConcept]:
@@ -114,9 +175,9 @@ def _outside_parents(entries: Sequence[SourceConcept]) -> list[SourceConcept]:
 def _already_there(entries: Sequence[SourceConcept], atoms: ReleaseView) -> dict[int, list[int]]:
     """The concepts of the codes that the release has, as an SCUI or else as a CODE.
 
-    A code without a source proves nothing.
+    A code without a source proves nothing, unless the release has one of its names under it too.
     """
-    sources = pa.array({entry.source for entry in entries} - {NO_SOURCE}, pa.string())
+    sources = pa.array({entry.source for entry in entries}, pa.string())
     rows = np.flatnonzero(pc.is_in(atoms.source.dictionary, sources).take(atoms.source.indices))
     if not len(rows):
         return {}
@@ -129,7 +190,15 @@ def _already_there(entries: Sequence[SourceConcept], atoms: ReleaseView) -> dict
         hits = pa.table({"query": pc.index_in(keys, wanted), "concept": atoms.cui.indices.take(rows)})
         groups = hits.drop_null().group_by("query").aggregate([("concept", "distinct")])
         found |= dict(zip(groups["query"].to_pylist(), groups["concept_distinct"].to_pylist(), strict=True))
-    return found
+    is_local = pc.starts_with(codes, f"{NO_SOURCE}|")
+    names = map(as_typed, atoms.names.texts.take(rows).filter(is_local).to_pylist())
+    local = set(zip(codes.filter(is_local).to_pylist(), names, strict=True))
+    return {
+        query: concepts
+        for query, concepts in found.items()
+        if entries[query].source != NO_SOURCE
+        or any((str(wanted[query]), as_typed(name)) in local for name in entries[query].names)
+    }
 
 
 def _propose(
@@ -140,7 +209,6 @@ def _propose(
     matcher: Matcher,
     settings: Settings,
     settled: dict[int, int],
-    review: Review,
 ) -> Proposals:
     rows, parts = np.setdiff1d(np.arange(queries.size), list(settled)), []
     with progress("insert") as bar:
@@ -154,15 +222,24 @@ def _propose(
             bar.update(part.query[-1], queries.size)
             parts.append(part)
     found = Proposals.joined(parts)
-    is_kept = ~np.isin(
-        found.query * targets.size + found.concept,
-        [q * targets.size + c for q, c in review.rejected if c != NONE],
-    )
     # The second rule: groups must be compatible.
     ours, theirs = semantic_groups(entries, atoms, settings)
     ours, theirs = ours[found.query], theirs[found.concept_name]
-    is_kept &= (ours == theirs) | (ours == NONE) | (theirs == NONE)
-    query, concept = np.array([pair for pair in settled.items() if pair[1] != NONE], int).reshape(-1, 2).T
+    return found.take((ours == theirs) | (ours == NONE) | (theirs == NONE))
+
+
+def _with_verdicts(
+    found: Proposals,
+    queries: Catalog,
+    targets: Catalog,
+    settled: dict[int, int],
+    rejected: set[tuple[int, int]],
+) -> Proposals:
+    barred = [query * targets.size + concept for query, concept in rejected if concept >= 0]
+    is_kept = ~np.isin(found.query * targets.size + found.concept, barred) & ~np.isin(
+        found.query, list(settled)
+    )
+    query, concept = np.array([pair for pair in settled.items() if pair[1] >= 0], int).reshape(-1, 2).T
     sure = Proposals(
         query, concept, np.full(len(query), CERTAIN), queries.label_rows[query], targets.label_rows[concept]
     )
@@ -183,26 +260,3 @@ def _claimed(
     own = [query * size + concept for query, concepts in known.items() for concept in concepts]
     is_own = np.isin(proposals.query * size + proposals.concept, own) | (proposals.logit >= CERTAIN)
     return np.isin(sources[proposals.query] * size + proposals.concept, present) & ~is_own
-
-
-def _group_new(
-    entries: Sequence[SourceConcept], queries: Catalog, new: Array, matcher: Matcher, settings: Settings
-) -> dict[int, str]:
-    """Proposed concepts. Two codes of one source stay apart, as the source itself says that they differ."""
-    groups = DisjointSet(new.tolist())
-    coded = {query: {entries[query].source} if entries[query].has_code else set() for query in new.tolist()}
-    if len(new) > 1 and (len(set().union(*coded.values())) > 1 or not all(coded.values())):
-        among = queries.only(np.isin(np.arange(queries.size), new))
-        index = Index.of(queries.names, matcher.word_model)
-        found = Proposals.joined(list(matcher.propose(among, new, among, index, settings.matcher.candidates)))
-        found = found.take((found.logit > 0) & (found.query != found.concept))
-        likely = set(zip(found.query.tolist(), found.concept.tolist(), strict=True))
-        for row in np.argsort(-found.logit, kind="stable"):
-            a, b = groups[found.query[row]], groups[found.concept[row]]
-            links = [(x, y) in likely or (y, x) in likely for x in groups.subset(a) for y in groups.subset(b)]
-            # Most members must match each other, so that no chain of near matches becomes one concept.
-            if a != b and not coded[a] & coded[b] and 2 * sum(links) > len(links):
-                groups.merge(a, b)
-                coded[groups[a]] = coded[a] | coded[b]
-    numbers: dict[int, int] = {}
-    return {query: f"NEW{numbers.setdefault(groups[query], len(numbers) + 1):06}" for query in new.tolist()}

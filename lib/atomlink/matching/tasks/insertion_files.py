@@ -6,24 +6,35 @@ from atomlink.formats.curies import concept_identity
 from atomlink.formats.mappings.reviews import NEW
 from atomlink.formats.mappings.sssom import Mapping, Reference, to_sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.formats.tabular.writers import as_sheet_text, to_tsv
+from atomlink.formats.tabular.writers import to_tsv
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.tasks.decisions import Decision
 from atomlink.matching.tasks.insertion import REVIEWED, TO_REVIEW
-from atomlink.matching.tasks.verdicts import Review
+from atomlink.matching.tasks.verdicts import IGNORED, Review
 
 DECISIONS, MAPPINGS = "decisions.tsv", "mappings.sssom.tsv"
 REVIEW_SHEET, VERDICTS = "review.tsv", "reviewed.tsv"
 
 
-def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequence[str]) -> dict[str, bytes]:
-    verdicts = [(*pair, "accept") for pair in review.accepted.items()] + [
-        (*pair, "reject") for pair in review.rejected
-    ]
-    named = [
-        (decisions[query].entry, NEW if at == NONE else str(cuis[at]), word)
+def verdict_rows(review: Review, cuis: Sequence[str]) -> list[tuple[int, str, str, str, str]]:
+    """Each verdict's row, concept and word, any new concept that was stated, and a comment."""
+    verdicts = [(*pair, "ignore" if pair[1] == IGNORED else "accept") for pair in review.accepted.items()]
+    verdicts += [(*pair, "reject") for pair in review.rejected]
+    names = {NONE: NEW, IGNORED: ""}
+    return [
+        (
+            query,
+            names[at] if at < 0 else str(cuis[at]),
+            word,
+            review.new_concepts.get(query, "") * (word == "accept"),
+            review.comments.get(query, ""),
+        )
         for query, at, word in sorted(verdicts)
     ]
+
+
+def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequence[str]) -> dict[str, bytes]:
+    verdicts = [(decisions[own[0]].entry, *own[1:]) for own in verdict_rows(review, cuis)]
     mappings = [
         Mapping(
             reference_of(d.entry),
@@ -33,21 +44,25 @@ def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequenc
             comment=d.status,
         )
         for d in decisions
+        if d.answer
     ] + [
         Mapping(reference_of(entry), Reference(*concept_identity(cui)), is_rejected=True, is_reviewed=True)
-        for entry, cui, word in named
+        for entry, cui, word, *_ in verdicts
         if word == "reject" and cui != NEW
     ]
     decided, offered, doubtful = [], [], []
     for d in decisions:
-        key, concept, confidence = _key(d.entry), d.concept or NEW, f"{d.confidence:.4f}"
-        decided.append((*key, concept, confidence, d.new_concept, d.reason, d.status, *_names(d)))
+        key, names, confidence = _key(d.entry), (d.entry.names[0], d.concept_name), f"{d.confidence:.4f}"
+        decided.append((*key, d.answer, confidence, d.new_concept, d.reason, d.status, *names))
         for rank, c in enumerate(d.candidates, 1):
-            offered.append((*key, rank, c.concept, f"{c.probability:.4f}", as_sheet_text(c.name), c.evidence))
+            offered.append((*key, rank, c.concept, f"{c.probability:.4f}", c.name, c.evidence))
         if d.status == TO_REVIEW:
-            doubtful.append((*key, *_names(d), concept, "", concept, confidence, d.reason))
+            doubtful.append((*key, *names, d.answer, "", d.answer, confidence, d.reason))
     tables: dict[str, tuple[str, Sequence[Sequence[object]]]] = {
-        VERDICTS: ("concept verdict", [(*_key(entry), *rest) for entry, *rest in named]),
+        VERDICTS: (
+            "concept verdict new_concept comment term",
+            [(*_key(entry), *rest, entry.names[0]) for entry, *rest in verdicts],
+        ),
         DECISIONS: ("concept confidence new_concept reason status term concept_name", decided),
         "candidates.tsv": ("rank concept confidence concept_name reason", offered),
         REVIEW_SHEET: ("term concept_name concept verdict proposed confidence reason", doubtful),
@@ -62,7 +77,3 @@ def reference_of(entry: SourceConcept) -> Reference:
 
 def _key(entry: SourceConcept) -> tuple[str, str]:
     return entry.source, entry.code
-
-
-def _names(decision: Decision) -> tuple[str, str]:
-    return as_sheet_text(decision.entry.names[0]), as_sheet_text(decision.concept_name)

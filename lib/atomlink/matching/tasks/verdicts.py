@@ -1,7 +1,10 @@
 """Editors' verdicts, tied to the terms and to the release's concepts."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from operator import attrgetter
 
 import pyarrow as pa
@@ -9,19 +12,23 @@ import pyarrow.compute as pc
 
 from atomlink.console import say
 from atomlink.errors import InputError
-from atomlink.formats.mappings.reviews import NEW, Verdict
+from atomlink.formats.mappings.reviews import IGNORE, NEW, Verdict
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.data.catalog import NONE
+from atomlink.text.free_text import as_typed
 
+IGNORED = -2  # in place of a concept
 _PROBLEMS_SHOWN = 20
 
 
 @dataclass
 class Review:
-    """Concepts by number, with NONE for NEW."""
+    """Concepts by number, with NONE for NEW, or IGNORED."""
 
     accepted: dict[int, int] = field(default_factory=dict)
     rejected: set[tuple[int, int]] = field(default_factory=set)
+    new_concepts: dict[int, str] = field(default_factory=dict)
+    comments: dict[int, str] = field(default_factory=dict)
 
     def add(self, query: int, concept: int, is_accepted: bool) -> None:
         """A verdict that wins over those before it."""
@@ -44,7 +51,7 @@ def resolve(
 ) -> Review:
     """A later file's verdicts win over an earlier one's. Within a file, they must agree."""
     verdicts = [verdict for file in files for verdict in file]
-    queries_of, concept_of = _queries(entries), _concepts({v.concept for v in verdicts}, cuis, retired)
+    queries_of, concept_of = _Codes(entries), concept_numbers({v.concept for v in verdicts}, cuis, retired)
     problems = [problem for v in verdicts if (problem := _problem(v, queries_of, concept_of, retired))]
     if problems:
         more = f"\nAnd {len(problems) - _PROBLEMS_SHOWN:,} more." * (len(problems) > _PROBLEMS_SHOWN)
@@ -58,30 +65,63 @@ def resolve(
         said: dict[tuple[int, str], bool] = {}
         # Acceptances go last: where two concepts have since merged, they win over a rejection of the other.
         for verdict in sorted((v for v in file if v.concept in concept_of), key=attrgetter("is_accepted")):
-            (query,), concept = queries_of[verdict.source, verdict.code], concept_of[verdict.concept]
+            (query,), concept = queries_of(verdict), concept_of[verdict.concept]
             agrees = said.setdefault((query, verdict.concept), verdict.is_accepted) == verdict.is_accepted
             if not agrees or (verdict.is_accepted and accepted.setdefault(query, concept) != concept):
                 raise InputError(f"{verdict.place}: this contradicts another verdict on {verdict.code}.")
             review.add(query, concept, verdict.is_accepted)
+            if verdict.is_accepted:
+                review.new_concepts[query] = verdict.new_concept * (concept == NONE)
+            if verdict.comment:
+                review.comments[query] = verdict.comment
     return review
 
 
-def _queries(entries: Sequence[SourceConcept]) -> dict[tuple[str, str], set[int]]:
-    """By source and code, or by the code or the CURIE alone."""
-    found: dict[tuple[str, str], set[int]] = {}
-    for query, entry in enumerate(entries):
-        for key in ((entry.source, entry.code), ("", entry.code), ("", entry.curie)):
-            found.setdefault(key, set()).add(query)
-    return found
+class _Codes:
+    """The entries that a verdict may be on. A spreadsheet makes 250 of 250.00, so its term has a say."""
+
+    def __init__(self, entries: Sequence[SourceConcept]) -> None:
+        self.entries = entries
+        self.by_code, self.by_term = (defaultdict[tuple[str, str], set[int]](set) for _ in range(2))
+        self.by_value: dict[tuple[str, object], set[int]] = defaultdict(set)
+        for query, entry in enumerate(entries):
+            self.by_code["", entry.curie].add(query)
+            for source in (entry.source, ""):
+                self.by_code[source, entry.code].add(query)
+                self.by_value[source, _value(entry.code)].add(query)
+                for name in entry.names:
+                    self.by_term[source, as_typed(name)].add(query)
+
+    def __call__(self, verdict: Verdict) -> set[int]:
+        exact = self.by_code[verdict.source, verdict.code]
+        if not verdict.term:
+            return exact
+        alike = exact | self.by_value[verdict.source, _value(verdict.code)]
+        named = self.by_term[verdict.source, as_typed(verdict.term)]
+        if not alike and re.search(
+            r"\d[-/. ]\w|[a-z]-\d|\dE\+\d", verdict.code
+        ):  # a date, or a rounded number
+            return named
+        return (alike & named or alike) if len(alike) > 1 or not exact else exact
+
+
+def _value(code: str) -> object:
+    return Decimal(code.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d*)?", code, re.ASCII) else code
 
 
 def _problem(
     verdict: Verdict,
-    queries_of: dict[tuple[str, str], set[int]],
+    queries_of: _Codes,
     concept_of: dict[str, int],
     retired: pa.Table,
 ) -> str:
-    if len(queries := queries_of.get((verdict.source, verdict.code), ())) != 1:
+    if len(queries := queries_of(verdict)) != 1:
+        codes = sorted({queries_of.entries[query].code for query in queries})
+        if len(codes) > 1:
+            return (
+                f"{verdict.place}: the code {verdict.code} may be {' or '.join(codes[:5])}, as a spreadsheet "
+                "changes such codes. Review in report.html, or import the codes as text."
+            )
         lack = "several sources have" if queries else "the terms have no"
         return f"{verdict.place}: {lack} code {f'{verdict.source} {verdict.code}'.strip()}."
     if verdict.is_accepted and verdict.concept not in concept_of:
@@ -91,10 +131,10 @@ def _problem(
     return ""
 
 
-def _concepts(names: set[str], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
+def concept_numbers(names: set[str], cuis: pa.Array, retired: pa.Table) -> dict[str, int]:
     """The numbers of those that the release has. A CUI that has been merged stands for its successor."""
-    found = {NEW: NONE}
-    if not (names := names - {NEW}):
+    found = {NEW: NONE, IGNORE: IGNORED}
+    if not (names := names - found.keys()):
         return found
     merges = retired.filter(pc.field("relation") == "SY")
     successor = dict(zip(merges["cui"].to_pylist(), merges["successor"].to_pylist(), strict=True))

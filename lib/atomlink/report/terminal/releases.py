@@ -11,6 +11,12 @@ _OF_A_SOURCE = ("old_atoms", "new_atoms", "added", "removed", "moved", "old_edge
 
 
 def describe_run(results: _Summary) -> str:
+    if results.get("dry_run"):
+        return "\n".join(
+            f"{step['stage']:10}"
+            + (f"would run: {'; '.join(step['reasons'])}" if step["runs"] else "up to date")
+            for step in results["steps"]
+        )
     parts = ["", describe_evaluation(results["evaluate"])]
     if previous := results.get("previous"):
         parts += [describe_diff(previous["diff"]), _describe_insertion(previous["insertion"])]

@@ -126,9 +126,21 @@ def _insert(summary: _Summary) -> list[str]:
         f"{summary['terms']:,} codes: {summary['matched']:,} join a concept of {summary['release']}, "
         f"and {summary['new']:,} make {summary['new_concepts']:,} new ones",
         f"at a precision of {summary['precision']:g}: "
-        + counts({key: summary[key] for key in ("accepted", "to_review", "reviewed")}),
+        + counts({key: summary[key] for key in ("accepted", "to_review", "reviewed", "ignored")}),
         summary["path"],
     ]
+
+
+def _apply(summary: _Summary) -> list[str]:
+    return [
+        "release {release} is {previous} and {codes:,} codes".format_map(summary),
+        counts({key: value for key, value in summary.items() if key.startswith("added_")}),
+        "left out: " + counts({key: summary[key] for key in ("undecided", "ignored")}),
+    ]
+
+
+def _export(summary: _Summary) -> list[str]:
+    return [f"rows of {summary['release']}: {counts(summary['rows'])}", summary["path"]]
 
 
 def _link(summary: _Summary) -> list[str]:
@@ -178,6 +190,8 @@ _DESCRIPTIONS: dict[str, Callable[[_Summary], list[str]]] = {
     "vectors": _vectors,
     "train": _train,
     "insert": _insert,
+    "apply": _apply,
+    "export": _export,
     "link": _link,
     "embed": _embed,
     "align": _align,

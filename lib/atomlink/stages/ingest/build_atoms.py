@@ -68,7 +68,7 @@ def ingest(
                 F.col("CUI").alias("cui"), F.col("TUI").alias("tui")
             )
             rows["MRSTY"] = {"read": read.types.read, "dropped": read.types.dropped}
-        counts = _count(numbered, frames[EDGES]) | {"rows": rows}
+        counts = count_atoms(numbered, frames[EDGES]) | {"rows": rows}
         if (isinstance(given, ReleaseFiles) and given.is_2019aa) or "2019AA" in release.name.upper():
             counts["yip_2019aa"] = _YIP_2019AA
         tables = filter(None, (read.names, read.links and read.links[1], read.retired, read.types))
@@ -134,7 +134,7 @@ def _hierarchy(
     return frames, {"read": rows.read, "dropped": dict(dropped)}
 
 
-def _count(numbered: DataFrame, hierarchy: DataFrame | None) -> dict[str, Any]:
+def count_atoms(numbered: DataFrame, hierarchy: DataFrame | None) -> dict[str, Any]:
     atoms_by_source = count_by(numbered, "source")
     edges_by_source = {} if hierarchy is None else count_by(hierarchy, "source")
     return {

@@ -62,7 +62,7 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
     rows = [
         {
             "CUI": concept,
-            "AUI": _aui(entry, name),
+            "AUI": local_aui(entry, name),
             "SAB": entry.source,
             "SCUI": entry.code,
             "CODE": entry.code,
@@ -71,7 +71,7 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
         for entry, concept in zip(listed, concepts, strict=True)
         for index, name in enumerate(entry.names)
     ]
-    first = [_aui(entry, entry.names[0]) for entry in listed]
+    first = [local_aui(entry, entry.names[0]) for entry in listed]
     links = [
         (first[child], "unknown" if parent is None else first[parent], listed[child].source)
         for child, parent in parent_places(listed)
@@ -145,6 +145,6 @@ def _is_sssom(file: Location) -> bool:
     return might_be and read_table(file, sssom.COLUMNS, data).header is not None
 
 
-def _aui(entry: SourceConcept, name: str) -> str:
+def local_aui(entry: SourceConcept, name: str) -> str:
     """The same in every release that has this name under this code."""
     return "A" + hashlib.sha256(f"{entry.source}\0{entry.code}\0{name}".encode()).hexdigest()[:20]
