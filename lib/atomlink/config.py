@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from atomlink.decoding import decode_text
+from atomlink.decoding import encoding_of
 from atomlink.errors import InputError
 
 FOLDS = 5
@@ -246,7 +246,7 @@ def _read_config(config: str) -> dict[str, tuple[object, str]]:
 
 def _read_text(path: str) -> str:
     try:
-        return decode_text(Path(path).expanduser().read_bytes())
+        return (data := Path(path).expanduser().read_bytes()).decode(encoding_of(data))
     except OSError as error:
         raise InputError(
             f"{path} is neither a preset ({', '.join(PRESETS)}) nor a settings file: {error.strerror}."

@@ -219,7 +219,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "' + f"&e{n};" * 10 + '">' for n in range(9
         (OWL.replace("[<!", f'[<!ENTITY e0 "ha">{LAUGHS}<!', 1), "expands to over"),
         ("a\tb\n1\t2\n", "no column named term"),
         ("code,term\n1,cyst, breast\n", "line 2: 3 fields"),
-        ("code,term\n1,\n", "line 2: the term is empty"),
+        ("code,term\n1,\n", "no terms"),
         ("term,preferred\na,perhaps\n", "line 2: preferred"),
         ("code,term,concept\n1,a,C1\n1,b,C2\n", "line 3: 1 has the concept C2"),
         ("term\n" + "x" * 20_001, "line 2: a name of 20,001"),
@@ -239,7 +239,7 @@ def test_bad_files_get_their_cause(content, message):
     [
         ("Terms\nTerm\nFever\n", ["Fever"], "taken for a title"),
         ("Exported by X, March 2025\nID,Name\nA1,Fever\n", ["Fever"], "taken for a title"),
-        ("Terms\nCode,Description\nA1,Fever\n", ["Code,Description", "A1,Fever"], "though all hold ','"),
+        ("Terms\nKey,Wording\nA1,Fever\n", ["Key,Wording", "A1,Fever"], "though all hold ','"),
         (
             "Diabetes, type 2\nAnemia, aplastic\nFever\n",
             ["Diabetes, type 2", "Anemia, aplastic", "Fever"],

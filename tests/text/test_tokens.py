@@ -1,6 +1,5 @@
 import pytest
 
-from atomlink.decoding import decode_text
 from atomlink.text.tokens import default_tokens, jaccard, paper_tokens
 
 
@@ -45,13 +44,3 @@ def test_yip_table_4():
 
 def test_names_of_punctuation_alone_do_not_match():
     assert jaccard(paper_tokens("(*)"), paper_tokens("?!")) == 0
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
-def test_decode_text(encoding):
-    assert decode_text("Sjögren\u2019s".encode(encoding)) == "Sjögren\u2019s"
-
-
-def test_damaged_utf8_is_not_taken_for_windows_text():
-    with pytest.raises(UnicodeDecodeError):
-        decode_text("Sjögren".encode() + b" \xff")

@@ -45,7 +45,7 @@ def align(
         read_entries(file, settings, related_if_no_exact=True, default_source=source)
         for file, source in zip(files, "AB", strict=True)
     )
-    expected = _expected(reference, first, second, title) if reference else None
+    expected, unsure = _expected(reference, first, second, title) if reference else (set(), set())
     verdicts = [verdict for file in reviewed for verdict in read_verdicts(file)]
     earlier, concepts = load_matcher(model) if model else None, None
     if background:
@@ -65,7 +65,7 @@ def align(
         "background": background and background.name,
     }
     if expected:
-        summary |= alignment.agreement({(a.iri, b.iri) for a, b, *_ in pairs}, expected)
+        summary |= alignment.agreement({(a.iri, b.iri) for a, b, *_ in pairs} - unsure, expected)
     mappings = [
         Mapping(reference_of(a), reference_of(b), own, is_reviewed=by_hand) for a, b, own, by_hand in pairs
     ]
@@ -104,8 +104,13 @@ def find_background(name: str, lake: Location, settings: Settings) -> Release:
 
 def _expected(
     reference: Location, first: Sequence[SourceConcept], second: Sequence[SourceConcept], title: str
-) -> set[tuple[str, str]]:
-    expected, others = alignment.reference_pairs(read_mappings(reference), first, second)
+) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+    """And the pairs that the reference leaves open."""
+    mappings = read_mappings(reference)
+    (expected, others), (unsure, _) = (
+        alignment.reference_pairs([own for own in mappings if own.is_unsure == flag], first, second)
+        for flag in (False, True)
+    )
     if not expected:
         raise InputError(f"{reference} has no equivalence between classes of {title}.")
     if others:
@@ -113,4 +118,4 @@ def _expected(
             f"{reference.name}: {others:,} equivalence(s) name a class that is not in these files, "
             "and are not counted."
         )
-    return expected
+    return expected, unsure - expected

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from atomlink.commands.pins import kept_models
 from atomlink.lake.lineage import fresh_tables, is_current, latest_tables
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import BY_NAME, PAIRS
-from atomlink.model_store import ModelCard, read_card
+from atomlink.model_store import ModelCard, is_whole, read_card
 from atomlink.results import Json, ReleaseState
 from atomlink.storage import Location
 
@@ -41,15 +42,20 @@ def clean(lake: Location, name: str | None, also: Sequence[Location], dry_run: b
         ]
         kept: dict[str, set[int]] = defaultdict(set)
         for main in mains:
-            for table, version in (
-                {main.table.name: main.version} | main.manifest.companion_versions
-            ).items():
-                kept[table].add(version)
-        sizes = [
-            size
-            for table, versions in kept.items()
-            for size in release.vacuum(BY_NAME[table], versions, dry_run)
-        ]
+            for own, version in ({main.table.name: main.version} | main.manifest.companion_versions).items():
+                kept[own].add(version)
+        sizes = []
+        for table in BY_NAME.values():
+            if (folder := release.location / table.name).is_folder():
+                with nullcontext() if dry_run else release.location.locked(table.stage):
+                    if table.name in kept:
+                        sizes += release.vacuum(table, kept[table.name], dry_run)
+                    elif (
+                        folder.is_local and not (folder / "_delta_log").children()
+                    ):  # Its first commit never came.
+                        sizes += [file.info().size for file in folder.children() if file.is_file()]
+                        if not dry_run:
+                            folder.delete()
         freed[release.name] = {"files": len(sizes), "bytes": sum(sizes)}
     return {"dry_run": dry_run, "releases": freed}
 
@@ -58,7 +64,9 @@ def _describe(release: Release) -> ReleaseState:
     latest = latest_tables(release)
     fresh = fresh_tables(release, latest)
 
-    def state(card: ModelCard, is_finished: bool) -> str:
+    def state(folder: Location, card: ModelCard, is_finished: bool) -> str:
+        if is_finished and not is_whole(folder, card):
+            return "damaged"
         is_fresh = all(is_current(fresh.get(table), pin) for table, pin in card.tables.items())
         return "unfinished" if not is_finished else "current" if is_fresh else "stale"
 
@@ -72,7 +80,7 @@ def _describe(release: Release) -> ReleaseState:
             for name, own in latest.items()
         },
         "models": [
-            {"model": card.model.name, "path": str(folder), "state": state(card, done)}
+            {"model": card.model.name, "path": str(folder), "state": state(folder, card, done)}
             for folder, card, done in kept_models(release)
         ],
     }

@@ -38,7 +38,7 @@ def map_record(folder: Path, kind: type[_Record]) -> _Record:
             members[path.stem] = pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)[0]
         elif path.suffix == ".json":
             members[path.stem] = json.loads(path.read_text())
-        else:
+        elif path.is_dir():
             members[path.name] = map_record(path, kinds[path.name])
     return kind(**members) if kinds else members  # type: ignore[return-value]
 

@@ -1,5 +1,9 @@
 """A release's per-atom data as arrays on this node's disk, which all its ranks memory-map."""
 
+import errno
+import json
+import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -8,10 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from atomlink.config import WorkerSettings
+from atomlink.console import warn
 from atomlink.distributed.watchdog import heartbeat
+from atomlink.errors import AtomlinkError
 from atomlink.evaluation.slices import Origins
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
@@ -19,7 +26,8 @@ from atomlink.machine import cache_folder
 from atomlink.numeric.arrays import Array
 from atomlink.storage import try_lock
 
-_LAYOUT_VERSION = 2
+_LAYOUT_VERSION = 3
+_SIZES = "sizes.txt"
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -56,10 +64,21 @@ class NodeCache:
             while not try_lock(lock):
                 time.sleep(0.1)
                 heartbeat()  # The rank that writes has a watchdog of its own.
+            if folder.is_dir() and not _is_whole(folder):
+                warn(f"{folder} in the cache is damaged or incomplete, so it is made again.")
+                shutil.rmtree(folder)
             if not folder.is_dir():
                 # Locks may not reach across nodes that share this folder, so each writes its own draft.
                 with tempfile.TemporaryDirectory(".partial", dir=folder.parent) as draft:
-                    write(Path(draft))
+                    try:
+                        write(Path(draft))
+                        Path(draft, _SIZES).write_text(json.dumps(_sizes(Path(draft))))
+                    except OSError as error:
+                        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                            raise
+                        raise AtomlinkError(
+                            f"The cache {self.folder} is full. Free it, or set workers.cache_dir."
+                        ) from None
                     try:
                         Path(draft).rename(folder)
                     except OSError:
@@ -68,9 +87,31 @@ class NodeCache:
         return folder
 
 
+def _sizes(folder: Path) -> dict[str, int]:
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != _SIZES)
+    return {str(file.relative_to(folder)): file.stat().st_size for file in files}
+
+
+def _is_whole(folder: Path) -> bool:
+    """A mapped file that was cut short would crash the process that reads it."""
+    try:
+        return json.loads((folder / _SIZES).read_text()) == _sizes(folder)
+    except (OSError, ValueError):
+        return False
+
+
+def new_array(path: Path, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
+    """Mapped, with its space taken at once: filling a disk through a mapping would crash the process."""
+    array = np.lib.format.open_memmap(path, "w+", dtype, shape)
+    if hasattr(os, "posix_fallocate"):
+        with path.open("r+b") as file:
+            os.posix_fallocate(file.fileno(), 0, path.stat().st_size)
+    return array
+
+
 def _write_vectors(folder: Path, vectors: Snapshot) -> None:
     shape = vectors.manifest.counts["words"], vectors.manifest.counts["dimensions"]
-    table = np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float32, shape)
+    table = new_array(folder / "vectors.npy", np.float32, shape)
     for batch in vectors.batches(["token_id", "vector"]):
         heartbeat()
         table[np.asarray(batch["token_id"])] = np.asarray(batch["vector"].flatten()).reshape(-1, shape[1])

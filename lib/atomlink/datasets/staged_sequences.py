@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow.compute as pc
 
-from atomlink.datasets.node_cache import map_array
+from atomlink.datasets.node_cache import map_array, new_array
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.lake.release import Snapshot
 from atomlink.models.batches import SequenceFeatures, Sequences
@@ -37,8 +37,8 @@ class _SequenceWriter:
     def __init__(self, folder: Path, part: str, atoms: int, files: ExitStack) -> None:
         self._words: BinaryIO = files.enter_context((folder / f"{part}.words").open("wb"))
         self._written = 0
-        self.start = np.lib.format.open_memmap(folder / f"{part}.start.npy", "w+", np.int64, (atoms,))
-        self.length = np.lib.format.open_memmap(folder / f"{part}.length.npy", "w+", np.int16, (atoms,))
+        self.start = new_array(folder / f"{part}.start.npy", np.int64, (atoms,))
+        self.length = new_array(folder / f"{part}.length.npy", np.int16, (atoms,))
 
     def add(self, atoms: Array, rows: Ragged) -> None:
         self.start[atoms], self.length[atoms] = self._written + rows.offsets[:-1], rows.lengths

@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,17 @@ def run_on_local_workers(job: Job[Any], count: int, settings: WorkerSettings) ->
     with tempfile.TemporaryDirectory() as name, _rendezvous(count) as environments, on_stop_signal(pass_on):
         folder = Path(name)
         threads = settings.threads or max(1, usable_cores() // count)
-        (folder / "job").write_bytes(pickle.dumps((job, settings.model_copy(update={"threads": threads}))))
+        work = pickle.dumps((job, settings.model_copy(update={"threads": threads})))
         try:
             for environment in environments:
                 command = [sys.executable, "-m", "atomlink.distributed.worker", name]
                 workers.append(subprocess.Popen(command, env=os.environ | environment, stdin=subprocess.PIPE))
             share_out_cores([worker.pid for worker in workers])
+            for worker in workers:  # By a pipe and not a file, as a job holds the keys to its storage.
+                assert worker.stdin
+                with suppress(BrokenPipeError):
+                    worker.stdin.write(work)
+                    worker.stdin.flush()
             failed = _first_failure(workers)
         finally:
             for worker in workers:

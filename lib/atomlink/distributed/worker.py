@@ -11,8 +11,8 @@ from atomlink.errors import AtomlinkError
 
 
 def main(folder: Path) -> int:
+    job, settings = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_launcher, daemon=True).start()
-    job, settings = pickle.loads((folder / "job").read_bytes())
     outcome: object
     try:
         outcome = run_here(job, settings)

@@ -2,42 +2,70 @@
 
 import gzip
 import io
+import re
 import zlib
+from functools import lru_cache
 
-from atomlink.decoding import decode_text
+from atomlink.console import warn
+from atomlink.decoding import encoding_of
 from atomlink.errors import InputError
-from atomlink.formats.limits import MAX_LINE, check_expansion, unpacked_limit
+from atomlink.formats.limits import MAX_FILE, MAX_LINE, check_expansion, check_size, unpacked_limit
 from atomlink.formats.table_files import options_of
 from atomlink.storage import Location
 
-ZIP_MAGIC, GZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0"
+ZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_HIGH = r"[\xa1-\xaa\xac-\xaf\xb4\xb6-\xba\xbc-\xff]"  # without quote marks and the signs of units
+# What Windows-1252 makes of Cyrillic and Chinese, of Central European letters, and of damaged UTF-8.
+_NOT_WESTERN = re.compile(
+    rf"({_HIGH})(?!\1){_HIGH}{{2}}|[a-z][£¥¹³¼¾¿¯Ÿ][a-z]|[øìù][áéíý]|œæ|[ÂÃ][\xa0-\xbf]|â€"
+)
+_WEB_PAGE = re.compile(r"\s*(<!doctype html|<html|<table|<meta)", re.IGNORECASE)
+
+
+def is_gzip(file: Location) -> bool:
+    with file.open() as stream:
+        return bool(stream.read(2) == b"\x1f\x8b")
 
 
 def read_bytes(file: Location) -> bytes:
+    check_size(file.info().size or 0, file)
     data = file.read()
-    if not data.startswith(GZIP_MAGIC):
+    if not is_gzip(file):
         return data
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(unpacked_limit(len(data)) + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(min(unpacked_limit(len(data)), MAX_FILE) + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{file} is not a complete gzip file: {error}.") from None
     check_expansion(len(data), len(unpacked), file)
+    check_size(len(unpacked), file)
     return unpacked
 
 
 def to_text(data: bytes, file: Location) -> str:
+    stated, remedy = (
+        options_of(file).encoding,
+        "Save the file as UTF-8, or give its --encoding, such as cp1250.",
+    )
     try:
-        encoding = options_of(file).encoding
-        text = data.decode(encoding).removeprefix("\ufeff") if encoding else decode_text(data)
+        text = data.decode(encoding := stated or encoding_of(data)).removeprefix("\ufeff")
     except LookupError:
-        raise InputError(f"--encoding: there is no encoding {encoding}. Try one such as cp1250.") from None
+        raise InputError(f"--encoding: there is no encoding {stated}. Try one such as cp1250.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{file}, line {line}: not valid text. Save the file as UTF-8, or give its --encoding."
-        ) from None
+        raise InputError(f"{file}, line {line}: not valid text, or not a text file. {remedy}") from None
     if "\0" in text:
         raise InputError(f"{file} is not a text file.")
+    if _WEB_PAGE.match(text):
+        raise InputError(
+            f"{file} is an HTML page. If it holds a table, open it in a spreadsheet and save it as xlsx."
+        )
+    if not stated and encoding.endswith("1252") and (found := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        if odd := _NOT_WESTERN.search(text):
+            line = text.count("\n", 0, odd.start()) + 1
+            raise InputError(f"{file}, line {line}: {odd[0]!r} suggests another code page. {remedy}")
+        _warn_once(
+            f"{file.name} is read as Windows-1252, which gives {found[0]!r}. If that is wrong, give --encoding."
+        )
     return text
 
 
@@ -48,3 +76,6 @@ def to_lines(text: str, file: Location) -> list[str]:
         if len(line) > MAX_LINE:
             raise InputError(f"{file}, line {number}: over the limit of {MAX_LINE:,} characters.")
     return lines
+
+
+_warn_once = lru_cache(1)(warn)  # A file is decoded again by the reader that it turns out to need.

@@ -2,6 +2,7 @@
 
 from atomlink.errors import InputError
 
+MAX_FILE = 2_000_000_000  # of one that is read whole
 MAX_LINE = 1 << 20
 MAX_NAME = 20_000  # The UMLS's longest has about 4,000 characters.
 MAX_NESTING = 3
@@ -13,6 +14,13 @@ def check_name(name: str, place: object) -> str:
     if len(name) > MAX_NAME:
         raise InputError(f"{place}: a name of {len(name):,} characters, and the limit is {MAX_NAME:,}.")
     return name
+
+
+def check_size(size: int, place: object) -> None:
+    if size > MAX_FILE:
+        raise InputError(
+            f"{place} is over the limit of {MAX_FILE // 10**9} GB for a table or an ontology. Split it."
+        )
 
 
 def unpacked_limit(packed: int) -> int:

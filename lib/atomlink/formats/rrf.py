@@ -8,7 +8,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from string import ascii_lowercase
@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.errors import InputError
-from atomlink.formats.files import GZIP_MAGIC
+from atomlink.formats.files import is_gzip
 from atomlink.formats.limits import MAX_LINE, MAX_NAME, check_expansion
 from atomlink.storage import Location
 
@@ -34,7 +34,9 @@ COLUMNS = {
         "MRFILES": "FIL DES FMT CLS RWS BTS",
     }.items()
 }
+_IN_RXNORM = {"MRCONSO": "RXNCONSO", "MRREL": "RXNREL", "MRSTY": "RXNSTY"}  # They have the same columns.
 _REQUIRED = {"MRCONSO": ("CUI", "AUI", "SAB")}
+FOLDERS = ("META", "RRF")
 _PIECE_BYTES = 64 << 20
 _BLOCK_BYTES = 8 << 20
 
@@ -80,7 +82,7 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
         return {"MRCONSO": RrfTable("MRCONSO", parts, _declared_rows(beside).get("MRCONSO"))}
     if not release.is_folder():
         raise InputError(f"{release}: no such file or folder.")
-    metas = [folder for folder in release.children() if folder.name.upper() == "META"]
+    metas = [folder for folder in release.children() if folder.name.upper() in FOLDERS]
     for folder in (*metas, release):
         files = folder.children()
         if _parts(files, "MRCONSO"):
@@ -93,15 +95,15 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
     raise InputError(f"There is no MRCONSO.RRF in {release} or in its META folder.")
 
 
-def is_table_file(name: str) -> bool:
+def is_table_file(name: str, tables: Iterable[str] = COLUMNS) -> bool:
     """Whether a file holds one of the tables that we read, or a part of one."""
-    return any(_part_name(table).fullmatch(name) for table in COLUMNS)
+    return any(_part_name(table).fullmatch(name) for table in tables)
 
 
 def pieces(table: RrfTable, piece_bytes: int = _PIECE_BYTES) -> list[Piece]:
     found = []
     for part, file in enumerate(table.parts):
-        if _is_gzip(file):
+        if is_gzip(file):
             found.append(Piece(table, part))
         else:
             size = file.info().size
@@ -143,7 +145,9 @@ def first_line(piece: Piece) -> int:
 
 
 def _part_name(table: str) -> re.Pattern[str]:
-    return re.compile(rf"{table}\.RRF(?:\.(?!gz$)([a-z]{{2}}))?(?:\.gz)?", re.IGNORECASE)
+    return re.compile(
+        rf"(?:{table}|{_IN_RXNORM.get(table, table)})\.RRF(?:\.(?!gz$)([a-z]{{2}}))?(?:\.gz)?", re.IGNORECASE
+    )
 
 
 def _parts(files: Sequence[Location], table: str) -> tuple[Location, ...]:
@@ -177,16 +181,11 @@ def _declared_rows(files: Sequence[Location]) -> dict[str, int]:
     return declared
 
 
-def _is_gzip(file: Location) -> bool:
-    with file.open() as stream:
-        return bool(stream.read(2) == GZIP_MAGIC)
-
-
 def _blocks(
     file: Location, start: int = 0, stop: int | None = None, size: int = _BLOCK_BYTES
 ) -> Iterator[bytes]:
     try:
-        compressed = _is_gzip(file)
+        compressed = is_gzip(file)
         with file.open() as raw:
             raw.seek(start)
             stream = gzip.GzipFile(fileobj=raw) if compressed else raw

@@ -1,8 +1,10 @@
 """One reader for ontologies and terms tables, which tells them apart by content."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 from atomlink.console import warn
 from atomlink.errors import InputError
@@ -14,9 +16,12 @@ from atomlink.formats.ontology.owl import read_owl
 from atomlink.formats.ontology.source_concepts import RawClass, SourceConcept, Vocabulary, kept_names
 from atomlink.formats.tabular.objects import PARQUET_MAGIC
 from atomlink.formats.tabular.terms import NO_SOURCE, read_terms
+from atomlink.formats.terminologies import athena, rf2
+from atomlink.formats.terminologies.downloads import main_file
+from atomlink.formats.terminologies.fhir import read_code_system
 from atomlink.storage import Location
 
-_NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json)(\.gz)?$", re.IGNORECASE)
+_NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json|jsonld)(\.gz)?$", re.IGNORECASE)
 _OBO = re.compile(r"^(format-version:|\[Term\]\s*$)", re.MULTILINE)
 _RDF = re.compile(
     r"(?:\s*#[^\n]*\n)*+\s*"
@@ -31,14 +36,23 @@ def read_vocabulary(
     related_if_no_exact: bool = False,
     default_source: str = NO_SOURCE,
 ) -> Vocabulary:
+    file = main_file(file) or file
     data = read_bytes(file)
     text = "" if data.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC, PARQUET_MAGIC)) else to_text(data, file)
     imports: list[str] = []
     declared: dict[str, str] = {}
+    if text.startswith((athena.HEADER, rf2.HEADER)):
+        return (athena.read_athena if text.startswith(athena.HEADER) else rf2.read_rf2)(file)
     if _RDF.match(text):
         classes, imports = read_owl(text, file)
-    elif re.match(r'\s*\{\s*["}]', text):
-        classes = read_obographs(text, file)
+    elif re.match(r'\s*(\{\s*["}]|\[\s*\{\s*"@)', text):
+        document = _parsed_json(text, file)
+        if "resourceType" in document:
+            return read_code_system(document, file)
+        if isinstance(document, list) or {"@context", "@graph"} & document.keys():
+            classes, imports = read_owl(text, file)
+        else:
+            classes = read_obographs(document, file)
     elif _OBO.search(text, 0, 1 << 20):
         classes, imports, declared = read_obo(text, file)
     elif named := _NAMED_AS_ONTOLOGY.search(file.name):
@@ -58,6 +72,15 @@ def read_vocabulary(
     return _from_classes(file, classes, scopes, Prefixes(declared))
 
 
+def _parsed_json(text: str, file: Location) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise InputError(f"{file} is nested too deeply.") from None
+
+
 def _from_classes(
     file: Location, classes: list[RawClass], scopes: Collection[str], prefixes: Prefixes
 ) -> Vocabulary:
@@ -68,8 +91,13 @@ def _from_classes(
     if not named:
         raise InputError(f"{file}: none of its {len(classes):,} classes has a label and is in use.")
     curies = prefixes.curies([raw.iri for raw, _ in named])
+    unnamed = {raw.iri: raw.parents for raw in classes if raw.iri not in curies and not raw.is_obsolete}
     entries = []
     for raw, names in named:
-        curie, parents = curies[raw.iri], [curies[iri] for iri in dict.fromkeys(raw.parents) if iri in curies]
+        above, seen = list(dict.fromkeys(raw.parents)), {raw.iri, *raw.parents}
+        for iri in above:  # A class without a label hands its parents down, so the list grows as it goes.
+            above += (further := [own for own in dict.fromkeys(unnamed.get(iri, ())) if own not in seen])
+            seen.update(further)
+        curie, parents = curies[raw.iri], [curies[iri] for iri in above if iri in curies]
         entries.append(SourceConcept(curie.partition(":")[0], curie, curie, raw.iri, names, parents))
     return Vocabulary(file, entries, dropped)

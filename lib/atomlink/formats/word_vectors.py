@@ -12,7 +12,7 @@ from gensim.models import KeyedVectors
 from gensim.models.fasttext import load_facebook_vectors
 
 from atomlink.errors import InputError
-from atomlink.formats.files import GZIP_MAGIC
+from atomlink.formats.files import is_gzip
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
@@ -28,8 +28,8 @@ class FoundVectors:
 
 def read_word_vectors(file: Location, words: Sequence[str]) -> FoundVectors:
     """The vectors of `words` alone. The format is told by content, as names like `.bin` do not tell."""
-    with file.open() as stream, tempfile.TemporaryDirectory() as folder:
-        compressed = stream.read(2) == GZIP_MAGIC
+    with tempfile.TemporaryDirectory() as folder:
+        compressed = is_gzip(file)
         path = Path(folder, "vectors.gz" if compressed else "vectors")  # gensim goes by the name.
         if file.is_local:
             path.symlink_to(file.uri)

@@ -35,6 +35,7 @@ class Snapshot:
     version: int
     files: tuple[Location, ...]
     manifest: Manifest
+    size: int = 0  # of all its files together
 
     @property
     def fingerprint(self) -> str:
@@ -81,7 +82,11 @@ def open_parquet(file: Location) -> Iterator[pq.ParquetFile]:
     except FileNotFoundError:
         raise AtomlinkError(f"{file} is gone, perhaps vacuumed. Run its stage again.") from None
     with stream:
-        yield pq.ParquetFile(stream)
+        try:
+            parquet = pq.ParquetFile(stream)
+        except (pa.ArrowInvalid, OSError):
+            raise AtomlinkError(f"{file} is damaged. Run its stage again.") from None
+        yield parquet
 
 
 @dataclass(frozen=True)
@@ -159,13 +164,14 @@ class Release:
         return int(next(commit["version"] for commit in history if commit.get(MANIFEST_KEY) == token))
 
     def is_intact(self, main: Snapshot) -> bool:
-        """Whether a stage's files are all still there, after any VACUUM or deletion by hand."""
+        """Whether a stage's files are all still there and whole, after any VACUUM or deletion by hand."""
         try:
             companions = [self.companion(main, BY_NAME[name]) for name in main.manifest.companion_versions]
         except AtomlinkError:
             return False
         return all(
-            set(snapshot.files) <= set(snapshot.location.children()) for snapshot in (main, *companions)
+            sum(file.info().size or 0 for file in snapshot.files) == snapshot.size
+            for snapshot in (main, *companions)
         )
 
     def write(self, table: Table, rows: pa.Table | pa.RecordBatchReader, metadata: str) -> None:
@@ -181,12 +187,13 @@ class Release:
         )
 
     def vacuum(self, table: Table, kept_versions: Collection[int], dry_run: bool) -> list[int]:
-        """Delete the files that neither the latest nor a kept version has, and return their sizes."""
+        """Delete the files that no kept version has, uncommitted ones too, and return their sizes."""
         location = self.location / table.name
         sizes = {file.name: file.info().size for file in location.children()}
         unneeded = partial(
             _open(location).vacuum,
             retention_hours=0,
+            full=self.location.is_local,  # Only there can a lock show that no stage is still writing them.
             enforce_retention_duration=False,
             keep_versions=sorted(kept_versions),
             # The log of a kept version must stay too.
@@ -201,9 +208,10 @@ class Release:
 
     def _at(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
         location = self.location / table.name
-        paths = pa.table(_open(location, version).get_add_actions())["path"].to_pylist()
+        added = pa.table(_open(location, version).get_add_actions())
+        paths = added["path"].to_pylist()
         files = tuple(location / unquote(path) for path in sorted(paths))
-        return Snapshot(table, location, version, files, manifest)
+        return Snapshot(table, location, version, files, manifest, sum(added["size_bytes"].to_pylist()))
 
 
 def _is_table(location: Location) -> bool:

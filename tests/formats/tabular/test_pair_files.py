@@ -89,7 +89,7 @@ def test_whatever_a_csv_writer_saves_is_read_back(tmp_path_factory, rows, separa
 
 def test_doubtful_rows_are_read_with_a_warning(tmp_path, capfd):
     assert len(read(tmp_path, 'left,right,label\n"floppy,a,1\nTotal,,1\n').labels) == 2
-    stray, empty = capfd.readouterr().err.splitlines()
+    stray, empty, _ = capfd.readouterr().err.splitlines()
     assert "from line 2, have a quote mark" in stray
     assert "from line 3, have an empty name" in empty
 

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from atomlink.console import warn
 from atomlink.errors import InputError
-from atomlink.formats.athena import read_athena
 from atomlink.formats.mappings.links import Link
+from atomlink.formats.terminologies.downloads import companions, main_file, read_rows
 from atomlink.storage import Location
 
 _SCHEMA = pa.schema(
@@ -70,11 +70,15 @@ def _code(link: Link) -> _Code:
 def _standard_concepts(folder: Location, codes: Collection[_Code]) -> dict[_Code, list[tuple[int, str]]]:
     """Each code's own concept if that is a standard one, and else those that it maps to."""
 
+    main = main_file(folder)
+    files = companions(main) | {"CONCEPT": main} if main else {}
+    if "CONCEPT_RELATIONSHIP" not in files:
+        raise InputError(f"--athena: {folder} needs CONCEPT.csv and CONCEPT_RELATIONSHIP.csv.")
+
     def rows(table: str, columns: str, wanted: Collection[str]) -> list[tuple[str, ...]]:
         """Those whose first column is wanted."""
         values = pa.array(wanted, pa.string())
-        found = read_athena(folder, table, columns.split(), lambda batch: pc.is_in(batch[0], values))
-        return list(zip(*found.to_pydict().values(), strict=True))
+        return read_rows(files[table], columns.split(), lambda batch: pc.is_in(batch[0], values))
 
     code_of, targets = {}, defaultdict[_Code, list[tuple[int, str]]](list)
     for code, vocabulary, concept, kind in rows(

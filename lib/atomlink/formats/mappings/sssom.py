@@ -13,11 +13,13 @@ from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
 from atomlink.formats.tabular.headers import Columns
 from atomlink.formats.tabular.tables import TextTable, read_table
-from atomlink.formats.tabular.writers import to_tsv
+from atomlink.formats.tabular.writers import is_formula, to_tsv
 from atomlink.storage import Location
 
 NO_MATCH = "sssom:NoTermFound"
-COLUMNS = Columns(("subject_id", "predicate_id", "object_id"), ("predicate_modifier",))
+COLUMNS = Columns(
+    ("subject_id", "predicate_id", "object_id"), ("predicate_modifier", "subject_label", "object_label")
+)
 _EQUIVALENCES = ("exactMatch", "equivalentClass", "sameAs")
 _BUILT_IN = {
     "semapv": "https://w3id.org/semapv/vocab/",
@@ -43,10 +45,11 @@ class Mapping:
     is_reviewed: bool = False
     comment: str = ""
     place: str = ""  # where it was read
+    is_unsure: bool = False  # in a reference: neither right nor wrong
 
 
 def read_sssom(file: Location, data: bytes | None = None) -> tuple[list[Mapping], int]:
-    """The equivalences, rejected ones included, and the number of rows with another predicate."""
+    """The equivalences, rejected ones included, and how many rows have another predicate or a literal."""
     table = read_table(file, COLUMNS, data)
     if table.header is None:
         raise InputError(f"{file} is not SSSOM: it lacks the columns {', '.join(COLUMNS.required)}.")
@@ -61,6 +64,8 @@ def read_sssom(file: Location, data: bytes | None = None) -> tuple[list[Mapping]
     for row in table.rows:
         cells = table.by_column(row, table.header)
         subject, predicate, target = (cells[column] for column in COLUMNS.required)
+        if (not subject and cells.get("subject_label")) or (not target and cells.get("object_label")):
+            continue  # A mapping of a literal.
         if not (subject and predicate and target):
             raise InputError(f"{table.place(row)}: {', '.join(COLUMNS.required)} must all be filled in.")
         if (modifier := cells.get("predicate_modifier", "").lower()) not in ("", "not"):
@@ -81,7 +86,9 @@ def to_sssom(mappings: Sequence[Mapping]) -> bytes:
     prefixes = Prefixes(_BUILT_IN)
 
     def cells(end: Reference | None) -> tuple[str, str]:
-        return (prefixes.curie(end.iri, end.curie), " ".join(end.label.split())) if end else (NO_MATCH, "")
+        # A label is optional, and SSSOM's tools would take a guarding apostrophe for a part of it.
+        label = " ".join(end.label.split()) if end else ""
+        return (prefixes.curie(end.iri, end.curie) if end else NO_MATCH), "" if is_formula(label) else label
 
     rows = [
         (
@@ -109,7 +116,11 @@ def to_sssom(mappings: Sequence[Mapping]) -> bytes:
 
 def _curie_map(table: TextTable) -> dict[str, str]:
     # A spreadsheet pads these lines with separators, and quotes some.
-    lines = [re.sub(r'^"?#|"?[\t,;]*$', "", line) for line in table.comments.splitlines()]
+    lines = [re.sub(r"[\t,;]*$", "", line) for line in table.comments.splitlines()]
+    lines = [
+        (line[1:].removesuffix('"').replace('""', '"') if line.startswith('"') else line)[1:]
+        for line in lines
+    ]
     start = next((at for at, line in enumerate(lines) if line.strip().startswith("curie_map:")), None)
     if start is None:
         return {}

@@ -11,6 +11,7 @@ from atomlink.storage import Location
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(\w*)')
 # Up to a comment or a trailing modifier. Other braces belong to the name, as in chemistry.
 _PLAIN = re.compile(r"(?:(?!\s\{[^\s{}=]+=)(?:[^\\!]|\\.))*")
+_FOREIGN = re.compile(r'[{,]\s*(?:\w+:)?lang(?:uage)?\s*=\s*"?+(?!en\b)\w')
 _ESCAPES = {"n": " ", "t": " ", "W": " "}
 _SCOPES = ("EXACT", "RELATED", "BROAD", "NARROW")
 _OLD_SYNONYM_TAGS = {f"{scope.lower()}_synonym": scope for scope in _SCOPES}
@@ -47,7 +48,7 @@ def _add(term: RawClass, tag: str, value: str, prefixes: dict[str, str]) -> bool
         term.labels.append(_plain(value))
     elif tag == "is_obsolete":
         term.is_obsolete = _plain(value) == "true"
-    elif tag == "is_a" and value:
+    elif (tag == "is_a" and value) or (tag == "intersection_of" and len(_plain(value).split()) == 1):
         term.parents.append(_iri(value.split()[0], prefixes))
     elif tag == "relationship" and len(words := value.split()) > 1 and is_part_of(words[0]):
         term.parents.append(_iri(words[1], prefixes))
@@ -55,7 +56,9 @@ def _add(term: RawClass, tag: str, value: str, prefixes: dict[str, str]) -> bool
         if not (quoted := _QUOTED.match(value)):
             return False
         scope = quoted[2] if quoted[2] in _SCOPES else _OLD_SYNONYM_TAGS.get(tag, "RELATED")
-        term.synonyms.append((scope, _unescape(quoted[1])))
+        term.synonyms.append(
+            ("FOREIGN" if _FOREIGN.search(value, quoted.end(1)) else scope, _unescape(quoted[1]))
+        )
     elif tag == "property_value":
         name, _, rest = value.partition(" ")
         if (known := SYNONYM_PROPERTIES.get(local_name(name))) and (quoted := _QUOTED.match(rest.strip())):

@@ -1,16 +1,16 @@
 """OBO Graphs JSON."""
 
-import json
+from typing import Any
 
 from atomlink.errors import InputError
 from atomlink.formats.ontology.source_concepts import SYNONYM_PROPERTIES, RawClass, is_part_of, local_name
 from atomlink.storage import Location
 
 
-def read_obographs(text: str, file: Location) -> list[RawClass]:
+def read_obographs(document: Any, file: Location) -> list[RawClass]:
     classes: dict[str, RawClass] = {}
     try:
-        graphs = json.loads(text)["graphs"]
+        graphs = document["graphs"]
         for node in (node for graph in graphs for node in graph.get("nodes") or ()):
             if not _is_class(node.get("type")):
                 continue
@@ -23,9 +23,10 @@ def read_obographs(text: str, file: Location) -> list[RawClass]:
         for edge in (edge for graph in graphs for edge in graph.get("edges") or ()):
             if edge["sub"] in classes and (edge["pred"] == "is_a" or is_part_of(edge["pred"])):
                 classes[edge["sub"]].parents.append(_text(edge["obj"]))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{file}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        for axiom in (axiom for graph in graphs for axiom in graph.get("logicalDefinitionAxioms") or ()):
+            if axiom["definedClassId"] in classes:
+                classes[axiom["definedClassId"]].parents += map(_text, axiom.get("genusIds") or ())
+    except (KeyError, TypeError, AttributeError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{file} is JSON, but not OBO Graphs: {problem}.") from None
     return list(classes.values())

@@ -1,7 +1,8 @@
-"""OWL and SKOS, as RDF/XML, Turtle or N-Triples. Imports are named, never fetched."""
+"""OWL and SKOS, as RDF/XML, Turtle, N-Triples or JSON-LD. Imports are named, never fetched."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 import pyoxigraph
 
@@ -15,11 +16,12 @@ _CLASS_TYPES = {
     "http://www.w3.org/2000/01/rdf-schema#Class",
     "http://www.w3.org/2004/02/skos/core#Concept",
 }
-_LABELS = ("prefLabel", "label")
+_LABELS = ("prefLabel", "label", "preferred_name")
 _READ = {
     *_LABELS,
     *SYNONYM_PROPERTIES,
     *("type", "subClassOf", "broader", "onProperty", "someValuesFrom", "deprecated", "imports"),
+    *("literalForm", "narrower", "is_obsolete", "equivalentClass", "intersectionOf", "first", "rest"),
 }
 
 
@@ -32,24 +34,51 @@ def read_owl(text: str, file: Location) -> tuple[list[RawClass], list[str]]:
             literals[predicate][subject].append((value.value, (value.language or "en").partition("-")[0]))
         elif isinstance(value, pyoxigraph.NamedNode | pyoxigraph.BlankNode):
             links[predicate][subject].append(value.value)
+
+    def texts(iri: str, name: str) -> list[tuple[str, str]]:
+        """A name may be a literal, or a node that has one."""
+        nodes = links[name].get(iri, ())
+        forms = (
+            text
+            for node in nodes
+            for form in ("label", "literalForm")
+            for text in literals[form].get(node, ())
+        )
+        return [*literals[name].get(iri, ()), *forms]
+
+    def intersected(node: str) -> Iterator[str]:
+        cells = list(links["intersectionOf"].get(node, ()))
+        for cell in cells:  # RDF's list, which a damaged file may close into a ring
+            cells += [rest for rest in links["rest"].get(cell, ()) if rest not in cells]
+            yield from links["first"].get(cell, ())
+
+    for parent, children in links["narrower"].items():
+        for child in children:
+            links["broader"][child].append(parent)
     classes = []
     for iri, types in links["type"].items():
         if ":" not in iri or _CLASS_TYPES.isdisjoint(types) or iri.startswith("http://www.w3.org/"):
             continue
-        labels = [label for name in _LABELS for label in literals[name].get(iri, ())]
+        labels = [label for name in _LABELS for label in texts(iri, name)]
         own = "en" if not labels or any(language == "en" for _, language in labels) else labels[0][1]
         term = RawClass(iri, [text for text, language in labels if language == own])
         term.synonyms += [("FOREIGN", text) for text, language in labels if language != own]
         for name, scope in SYNONYM_PROPERTIES.items():
-            of_nodes = [
-                label for node in links[name].get(iri, ()) for label in literals["label"].get(node, ())
-            ]
-            for synonym, language in (*literals[name].get(iri, ()), *of_nodes):
+            for synonym, language in texts(iri, name):
                 term.synonyms.append((scope if language in (own, "en") else "FOREIGN", synonym))
-        for parent in (*links["subClassOf"].get(iri, ()), *links["broader"].get(iri, ())):
+        stated = [*links["subClassOf"].get(iri, ()), *links["broader"].get(iri, ())]
+        defining = (iri, *stated, *links["equivalentClass"].get(iri, ()))
+        for parent in (
+            *stated,
+            *(part for node in defining if node == iri or ":" not in node for part in intersected(node)),
+        ):
             is_whole = any(map(is_part_of, links["onProperty"].get(parent, ())))
             term.parents += links["someValuesFrom"].get(parent, []) if is_whole else [parent]
-        term.is_obsolete = any(text in ("true", "1") for text, _ in literals["deprecated"].get(iri, ()))
+        term.is_obsolete = any(
+            text.lower() in ("true", "1")
+            for flag in ("deprecated", "is_obsolete")
+            for text, _ in texts(iri, flag)
+        )
         term.is_obsolete |= any(local_name(parent) == "ObsoleteClass" for parent in term.parents)
         classes.append(term)
     return classes, [iri for imported in links["imports"].values() for iri in imported]
@@ -65,6 +94,8 @@ def _triples(text: str, file: Location) -> list[tuple[str, str, object]]:
         )
     data = safe_xml(text, file) if is_xml else text.encode()
     syntax = pyoxigraph.RdfFormat.RDF_XML if is_xml else pyoxigraph.RdfFormat.TURTLE
+    if re.match(r"\s*[{\[]", text):
+        syntax = pyoxigraph.RdfFormat.JSON_LD
     if is_xml and not re.search(r"(RDF\s*>|<[\w:]*RDF[^>]*/>)\s*(<!--.*)?$", text[-4000:], re.DOTALL):
         raise InputError(f"{file} ends before its last element does. Is the download complete?")
     try:

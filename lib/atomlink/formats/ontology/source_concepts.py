@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
 from atomlink.storage import Location
 
@@ -20,6 +21,7 @@ SYNONYM_PROPERTIES = {
     "IAO_0000118": "EXACT",
     "IAO:0000118": "EXACT",
     "P90": "EXACT",
+    "synonym": "EXACT",
 }
 
 
@@ -81,6 +83,21 @@ def kept_names(raw: RawClass, scopes: Collection[str], dropped: Counter[str], fi
     dropped.update(f"{scope.lower()}_synonym" for scope, _ in raw.synonyms if scope not in scopes)
     names = _tidy([*labels, *(text for scope, text in raw.synonyms if scope in scopes)])
     return [check_name(name, f"{file}, {raw.iri}") for name in names]
+
+
+def tidied(file: Location, entries: Iterable[SourceConcept], dropped: Counter[str]) -> Vocabulary:
+    """Without empty or repeated names and parents, and without the codes that then have no name."""
+    kept = []
+    for entry in entries:
+        entry.names, entry.parents = (
+            [check_name(own, f"{file}, {entry.code}") for own in _tidy(entry.names)],
+            _tidy(entry.parents),
+        )
+        kept += [entry] * bool(entry.names)
+        dropped["no_label"] += not entry.names
+    if not kept:
+        raise InputError(f"{file} has no concept that has a name and is in use.")
+    return Vocabulary(file, kept, +dropped)
 
 
 def _tidy(names: Iterable[str]) -> list[str]:

@@ -41,7 +41,8 @@ def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], i
 
 def _swallows_rows(cells: list[str], lines: list[str], separator: str) -> bool:
     """Whether a cell that runs over several lines is rather two stray quote marks, and the rows between."""
-    if not any((separator in cell or len(cells) == 1) and ("\n" in cell or "\r" in cell) for cell in cells):
+    end = "\r" if lines[-1].endswith("\r") else "\n"
+    if not any((separator in cell or len(cells) == 1) and end in cell for cell in cells):
         return False
     widths = [line.count(separator) + 1 for line in lines if line.strip()]
     return widths[-1] >= len(cells) or len(set(widths)) == 1

@@ -85,6 +85,8 @@ def read_pairs(file: Location, labelled: bool) -> PairFile:
         warn(f"{file.name} has no header, so its first pair is {left[0].text!r} and {right[0].text!r}.")
     if empty := [row for row, a, b in zip(table.rows, left, right, strict=True) if not (a.text and b.text)]:
         warn(f"{file.name}: {len(empty):,} row(s), from line {empty[0].line}, have an empty name.")
+    if table.header:
+        table.announce()
     has_context = any(column in header for column in _CONTEXT)
     return PairFile(left, right, labels if labelled else [], has_context)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from atomlink.console import warn
+from atomlink.console import say, warn
 from atomlink.errors import InputError
 from atomlink.formats.files import OLD_WORKBOOK_MAGIC, ZIP_MAGIC, read_bytes, to_lines, to_text
 from atomlink.formats.table_files import options_of
@@ -19,6 +19,8 @@ from atomlink.storage import Location
 _SEPARATORS = "\t|;,"
 _SAMPLE_ROWS = 1000
 _PROSE = re.compile(r"[^,;]*[,;] ")  # as in a list of names such as "Anemia, aplastic"
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+_CODE_AND_TERM = re.compile(r"\s*[\w.:-]*\d[\w.:-]*( {2,}|\$)\S")
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n"), False
 )
@@ -39,6 +41,8 @@ class TextTable:
     header: list[str] | None  # in lower case, with underscores for spaces
     rows: list[Row]
     comments: str = ""
+    headers: Sequence[str] = ()  # as they are written
+    sheet: str = ""
 
     def __post_init__(self) -> None:
         if stray := [row.line for row in self.rows if row.has_stray_quote]:
@@ -58,12 +62,32 @@ class TextTable:
                 f"{', '.join(header)}. Put quotes around a name that holds the separator."
             )
         for name, cell in cells.items():
+            if (
+                name in ("code", "parents", "link_code")
+                and name not in may_be_dates
+                and _ROUNDED.fullmatch(cell)
+            ):
+                cell = Mangled(cell)
             if isinstance(cell, Mangled) and name not in may_be_dates:
                 raise InputError(
                     f"{self.place(row)}: the spreadsheet has turned the {name} into {cell}. "
-                    "Format the column as text, and enter it again."
+                    "It takes some codes for dates, and rounds long ones. Format the column as text, and "
+                    "enter it again."
                 )
         return {name: cell.strip() for name, cell in cells.items()}
+
+    def announce(self, left_out: int = 0) -> None:
+        """What was taken of it, in one line."""
+        pairs = list(zip(self.headers, self.header or (), strict=True))
+        taken = [
+            own if own.lower() == role else f"{own} as {role}"
+            for own, role in pairs
+            if role in self.columns.known
+        ]
+        unused = [own for own, role in pairs if own and role not in self.columns.known]
+        parts = [f"sheet {self.sheet}"] * bool(self.sheet) + [f"columns {', '.join(taken)}"] * bool(taken)
+        parts += [f"ignoring {', '.join(unused)}"] * bool(unused) + [f"{left_out:,} row(s) left out"]
+        say(f"{self.file.name}: {'; '.join(parts)}")
 
     def place(self, row: Row) -> str:
         return f"{self.file}, line {row.line}"
@@ -72,7 +96,15 @@ class TextTable:
 def read_table(file: Location, columns: Columns, data: bytes | None = None) -> TextTable:
     scan = scan_table(file, columns, read_bytes(file) if data is None else data)
     rows = [row for row in scan.rows if row.is_filled]
-    return TextTable(file, columns, scan.header.names if scan.header else None, rows, scan.comments)
+    return TextTable(
+        file,
+        columns,
+        scan.header.names if scan.header else None,
+        rows,
+        scan.comments,
+        scan.header.row.cells if scan.header else (),
+        scan.sheet,
+    )
 
 
 def scan_table(file: Location, columns: Columns, data: bytes) -> Scan:
@@ -112,11 +144,18 @@ def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
     if lines and (hint := re.fullmatch(r"sep=(.)\r?\n?", lines[0])):  # Excel's way to name the separator
         separators, start = [hint[1]], 1
     comments = list(takewhile(lambda line: re.match(r'"?#|\s*$', line), islice(lines, start, None)))
-    ways = [(separator, at) for separator in separators for at in (start + len(comments), start)]
+    ways = [(separator, at) for separator in [*separators, "$"] for at in (start + len(comments), start)]
     headers = [find_header(_first(split_rows(lines, *way)), columns, options_of(file)) for way in ways]
     if header := max(filter(None, headers), key=lambda header: header.known, default=None):
         rows = split_rows(lines, ways[headers.index(header)][0], header.row.line - 1)
         return Scan(header, islice(rows, 1, None), "".join(comments))
+    coded = [found[1] for line in lines[:_SAMPLE_ROWS] if (found := _CODE_AND_TERM.match(line))]
+    if not columns.required[1:] and 4 * len(coded) > max(3, len(lines[:_SAMPLE_ROWS])):
+        gap = "$" if coded[0] == "$" else "spaces, in columns of fixed width"
+        raise InputError(
+            f"{file} seems to hold codes and terms, separated by {gap}. Save it as CSV or TSV under the "
+            "header code and term. If each line is one term, put the word term above them."
+        )
     if not columns.required[1:] and 2 * sum(bool(_PROSE.match(line)) for line in lines) > len(lines):
         separators = [separator for separator in separators if separator not in ",;"] or separators
     samples = {own: _first(split_rows(lines, own, start), _SAMPLE_ROWS) for own in separators}
@@ -148,6 +187,16 @@ def _scan_workbook(file: Location, columns: Columns, data: bytes) -> Scan:
         elif _first(rows) or named:
             scans.append(Scan(None, iter(rows), sheet=title))
     fitting = [scan for scan in scans if scan.header] or scans
+    sizes = {scan.sheet: len(sheets[scan.sheet]) for scan in scans}
+    # A cover may have a cell such as Name or Terms, and a larger sheet the headers that we do not know.
+    if any(
+        own.header
+        and not own.header.is_exact
+        and own.header.known < 2
+        and sizes[own.sheet] < max(sizes.values())
+        for own in fitting
+    ):
+        fitting = [own for own in fitting if own.header and own.header.known > 1] or scans
     if len(fitting) > 1:
         raise InputError(
             f"{file} has several sheets that could be meant: {', '.join(scan.sheet for scan in fitting)}. "

@@ -1,21 +1,24 @@
-"""Terms tables: `source code term preferred parents`, and `concept` and `group`. Only `term` is required."""
+"""Terms tables: `source code term synonyms preferred parents concept group`. Only `term` is required."""
 
 import hashlib
+import re
 from collections import Counter
 
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.curies import table_identity
 from atomlink.formats.limits import check_name
-from atomlink.formats.ontology.source_concepts import SourceConcept, Vocabulary
+from atomlink.formats.ontology.source_concepts import SourceConcept, Vocabulary, parent_places, tidied
 from atomlink.formats.tabular.headers import Columns
 from atomlink.formats.tabular.tables import TextTable, read_flag, read_table
+from atomlink.formats.tabular.writers import from_sheet_text
 from atomlink.storage import Location
 
 _PLAIN_HEADERS = ("terms", "name", "label", "str", "text")
 _OTHER_HEADERS = """
     diagnosis diagnoses dx description display mention condition problem source_name source_term
     source_description source_code_description concept_name term_name disease_name long_common_name
+    field_label
 """
 TERM_HEADERS = (*_PLAIN_HEADERS, *_OTHER_HEADERS.split())
 _ALIASES = {
@@ -25,54 +28,95 @@ _ALIASES = {
     "parent": "parents",
     "cui": "concept",
 }
-_COLUMNS = Columns(("term",), ("source", "code", "preferred", "parents", "concept", "group"), _ALIASES)
+_CODE_HEADERS = ("source_code", "concept_code", "loinc_num", "variable_/_field_name")
+_COLUMNS = Columns(
+    ("term",),
+    ("source", "code", "preferred", "parents", "concept", "group", "synonyms", "new_concept"),
+    _ALIASES | {"synonym": "synonyms"},
+    dict.fromkeys(_OTHER_HEADERS.split(), "term") | dict.fromkeys(_CODE_HEADERS, "code"),
+)
 NO_SOURCE = "LOCAL"
+_PLACEHOLDER = re.compile(
+    r"#?n/?\.?a\.?|nan|none|null|nil|tbd|unknown|missing|[-\u2013\u2014?.*]+", re.IGNORECASE
+)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?( \d+.*)?", re.IGNORECASE)
 
 
 def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     table = read_table(file, _COLUMNS, data)
-    header = table.header or _header_of_a_list(table)
-    if unused := [name for name in header if name and name not in _COLUMNS.known]:
-        warn(
-            f"{file.name}: ignoring {', '.join(unused)}. The columns in use are {', '.join(_COLUMNS.known)}."
-        )
-    if len(header) == 1 and table.header:
-        _check_single_column(table)
+    rows = _filled_rows(table, table.header or _header_of_a_list(table))
+    if table.header:
+        table.announce(len(table.rows) - len(rows))
+    no_codes, digest = _shared_placeholders(rows, file), hashlib.sha256(data).hexdigest()[:8]
     entries: dict[tuple[str, str], SourceConcept] = {}
-    preferred: set[tuple[str, str]] = set()
-    dropped: Counter[str] = Counter()
-    for row in table.rows:
-        cells = table.by_column(row, header)
-        term, source, code, flag, parents, concept, group = (cells.get(name, "") for name in _COLUMNS.known)
-        if not check_name(term, table.place(row)):
-            raise InputError(f"{table.place(row)}: the term is empty.")
+    preferred: dict[tuple[str, str], str] = {}
+    for place, cells in rows:
+        term, source, code, flag, parents, concept, group, synonyms, new = (
+            cells.get(own, "") for own in _COLUMNS.known
+        )
         if flag and read_flag(flag) is None:
-            raise InputError(
-                f"{table.place(row)}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no."
-            )
-        has_code = code not in ("", "NOCODE")
+            raise InputError(f"{place}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no.")
+        if concept.upper() == "NEW":  # Every insertion numbers its new concepts from 1.
+            concept = new and f"{new}-{digest}"
+        has_code = code not in no_codes
         key = source or default_source, code if has_code else code_for(term)
         if not has_code and concept and key in entries and entries[key].concept not in ("", concept):
             key = key[0], code_for(f"{term}\0{concept}")  # a homonym
         entry = entries.setdefault(key, SourceConcept(*key, *table_identity(*key), [], has_code=has_code))
         if concept and entry.concept not in ("", concept):
-            raise InputError(
-                f"{table.place(row)}: {key[1]} has the concept {concept} here, and {entry.concept} above."
-            )
+            raise InputError(f"{place}: {key[1]} has the concept {concept} here, and {entry.concept} above.")
         entry.concept, entry.group = entry.concept or concept, entry.group or group
-        if term in entry.names:
-            dropped["repeated"] += 1
-        else:
-            entry.names.append(term)
-        if read_flag(flag) and key not in preferred:
-            preferred.add(key)
-            entry.names.sort(key=term.__ne__)
-        for parent in filter(None, map(str.strip, parents.replace(";", "|").split("|"))):
-            if parent not in entry.parents:
-                entry.parents.append(parent)
+        entry.names += [check_name(name, place) for name in (term, *_items(synonyms))]
+        entry.parents += _items(parents.replace(";", "|"))
+        if read_flag(flag):
+            preferred.setdefault(key, term)
     if not entries:
         raise InputError(f"{file} has no terms.")
-    return Vocabulary(file, list(entries.values()), dropped)
+    given = sum(len(entry.names) for entry in entries.values())
+    for key, term in preferred.items():
+        entries[key].names.insert(0, term)
+    vocabulary = tidied(file, entries.values(), Counter(no_term=len(table.rows) - len(rows)))
+    vocabulary.dropped += Counter(repeated=given - sum(len(entry.names) for entry in vocabulary.entries))
+    if unknown := sum(parent is None for _, parent in parent_places(vocabulary.entries)):
+        warn(f"{file.name}: {unknown:,} parent code(s) have no row in this file.")
+    return vocabulary
+
+
+def _filled_rows(table: TextTable, header: list[str]) -> list[tuple[str, dict[str, str]]]:
+    """Each one's place and cells. A row without a term, and a closing total, are left out."""
+    if len(header) == 1 and table.header:
+        _check_single_column(table)
+    at, rows = header.index("term"), table.rows
+    if rows and len(header) > 1 and _TOTAL.fullmatch(next(filter(str.strip, rows[-1].cells)).strip()):
+        others = rows[-1].cells[[bool(cell.strip()) for cell in rows[-1].cells].index(True) + 1 :]
+        rows = rows if re.search(r"[^\W\d]", "".join(others)) else rows[:-1]
+    # A row that is too short to have a term is left out only if it holds next to nothing.
+    rows = [
+        row
+        for row in rows
+        if "".join(row.cells[at : at + 1] or row.cells[1:] or row.cells[0].split()[3:]).strip()
+    ]
+    return [
+        (
+            table.place(row),
+            {name: from_sheet_text(cell).strip() for name, cell in table.by_column(row, header).items()},
+        )
+        for row in rows
+    ]
+
+
+def _shared_placeholders(rows: list[tuple[str, dict[str, str]]], file: Location) -> set[str]:
+    """What stands in the code column for no code. Used once, NA may be sodium."""
+    uses = Counter(code for _, cells in rows if _PLACEHOLDER.fullmatch(code := cells.get("code", "")))
+    if shared := [code for code, count in uses.items() if count > 1]:
+        warn(
+            f"{file.name}: several rows have {' or '.join(shared)} for a code, so each of them stands alone."
+        )
+    return {"", "NOCODE", *shared}
+
+
+def _items(cell: str) -> list[str]:
+    return [own for item in cell.split("|" if "|" in cell else ";") if (own := item.strip())]
 
 
 def code_for(term: str) -> str:
@@ -94,7 +138,7 @@ def _check_single_column(table: TextTable) -> None:
 def _header_of_a_list(table: TextTable) -> list[str]:
     if any("".join(row.cells[1:]).strip() for row in table.rows):
         raise InputError(
-            f"{table.file} has no column named term. It starts with: {', '.join(table.rows[0].cells)[:200]}. "
+            f"{_COLUMNS.missing(max((row.cells for row in table.rows[:10]), key=len), table.file)} "
             "If it lists one term on each line, put the word term above them."
         )
     if table.rows:

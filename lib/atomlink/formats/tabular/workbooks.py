@@ -13,7 +13,7 @@ from atomlink.storage import Location
 
 
 class Mangled(str):
-    """A date or an error, which is no name or code, though it may have been typed as one."""
+    """A date, an error or a rounded number, which may have been typed as a name or a code."""
 
 
 def read_sheets(data: bytes, file: Location) -> dict[str, list[list[str]]]:
@@ -41,6 +41,8 @@ def _shown(cell: Any) -> str:
         return Mangled(str(value).removesuffix(" 00:00:00"))
     if type(value) not in (int, float):
         return "" if value is None else str(value)
+    if abs(value) >= 1e15:  # A spreadsheet keeps 15 digits.
+        return Mangled(f"{value:.0f}")
     # The zeros of 007 and 250.00 are kept in the format alone.
     digits = re.fullmatch(r"0+(?:\.(0+))?", cell.number_format)
     if digits and round(value, decimals := len(digits[1] or "")) == value:

@@ -16,7 +16,7 @@ from atomlink.formats.tabular.objects import as_text
 from atomlink.storage import Location
 
 _SEPARATORS = {"csv": ",", "tsv": "\t", "txt": "\t"}
-_FORMULA = r"^(?:[=\t\r]|[-+@].)"
+_FORMULA = r"(?s)(?:[=\t\r]|[-+@].)"
 _NUMBER = r"^[-+][0-9.,]+(?:[eE][-+]?[0-9]+)?%?$"
 _SHEET_ROWS, _CELL_LETTERS = 1_048_576, 32_767
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -24,13 +24,18 @@ _ROWS_AT_ONCE = 200_000
 
 
 def to_tsv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """`from_sheet_text` gives each cell back exactly."""
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
-    return b"".join(_lines(pa.table([as_text(column) for column in columns], names=list(header)), "\t"))
+    return b"".join(_lines(pa.table([as_text(column) for column in columns], names=list(header)), "\t", "'*"))
+
+
+def is_formula(text: str) -> bool:
+    return bool(re.match(_FORMULA, text) and not re.match(_NUMBER, text))
 
 
 def from_sheet_text(cell: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running it as a formula."""
-    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@", "'\t", "'\r")) else cell
+    return cell[1:] if cell.startswith("'") and re.match(_FORMULA, cell.lstrip("'")) else cell
 
 
 def format_of(file: Location, option: str) -> str:
@@ -99,23 +104,26 @@ def _write_workbook(stream: BinaryIO, table: pa.Table) -> None:
     book.save(stream)
 
 
-def _lines(table: pa.Table, separator: str) -> Iterator[bytes]:
+def _lines(table: pa.Table, separator: str, before_formula: str = "") -> Iterator[bytes]:
     """Arrow's own writer would quote every text, which tools that read TSV do not expect."""
     header = [pa.array([name]) for name in table.column_names]
     for columns in (header, *(batch.columns for batch in table.to_batches(_ROWS_AT_ONCE))):
-        cells = [_guarded(column, separator) for column in columns]
+        cells = [_guarded(column, separator, before_formula) for column in columns]
         yield "".join(
             f"{line}\n" for line in pc.binary_join_element_wise(*cells, separator).to_pylist()
         ).encode()
 
 
-def _guarded(column: pa.Array, separator: str) -> pa.Array:
+def _guarded(column: pa.Array, separator: str, before_formula: str) -> pa.Array:
     numbered = as_text(
         column.cast(pa.string()) if pa.types.is_floating(column.type) else column
     ).dictionary_encode()
     text = numbered.dictionary
-    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
-    text = pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)
+    is_guarded = pc.and_not(
+        pc.match_substring_regex(text, f"^{before_formula}{_FORMULA}"),
+        pc.match_substring_regex(text, _NUMBER),
+    )
+    text = pc.if_else(is_guarded, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, f'["\\r\\n{separator}]'), quoted, text).take(
         numbered.indices

@@ -35,6 +35,10 @@ _DEFAULTS = {
     "spark.databricks.delta.writeChecksumFile.enabled": "false",  # It replays the log after each commit.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
+_NEEDED_AT_LAUNCH = tuple(
+    f"spark.{key}"
+    for key in ("driver.", "master", "jars", "submit.", "files", "archives", "kerberos.", "yarn.dist.")
+)
 _LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
@@ -57,7 +61,9 @@ def start_jvm(settings: SparkSettings) -> Any:
         "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -Dlog4j2.configurationFile={quiet_log}",
         "spark.ui.showConsoleProgress": "false",
     }
-    conf = SparkConf(loadDefaults=False).setAll(list((launch | settings.conf).items()))
+    # These go on the JVM's command line, which every user can read. All others are set once it runs.
+    launch |= {key: value for key, value in settings.conf.items() if key.startswith(_NEEDED_AT_LAUNCH)}
+    conf = SparkConf(loadDefaults=False).setAll(list(launch.items()))
     try:
         SparkContext._ensure_initialized(conf=conf)
     except PySparkException:

@@ -19,7 +19,8 @@ from atomlink.numeric.arrays import Array
 _GROUPS = """
     ACTI: activities and behaviors: 51 52 53 54 55 56 57 64 66
     ANAT: anatomy: 17 18 21 22 23 24 25 26 29 30 31
-    CHEM: chemicals and drugs: 103 104 109 114 116 120 121 122 123 125 126 127 129 130 131 192 195 196 197 200
+    CHEM: chemicals and drugs: 103 104 109 110 111 114 115 116 118 119 120 121 122 123 124 125 126 127
+    CHEM: chemicals and drugs: 129 130 131 192 195 196 197 200
     CONC: concepts and ideas: 77 78 79 80 81 82 89 102 169 170 171 185
     DEVI: devices: 74 75 203
     DISO: disorders: 19 20 33 37 46 47 48 49 50 184 190 191

@@ -10,6 +10,7 @@ from atomlink.config import IngestSettings
 from atomlink.errors import InputError
 from atomlink.formats import rrf
 from atomlink.formats.archives import unpack
+from atomlink.formats.terminologies.downloads import companions, main_file
 from atomlink.lake.manifest import Recipe
 from atomlink.storage import Location
 
@@ -47,7 +48,7 @@ class ReleaseFiles:
     def default_name(self) -> str:
         """The name of the folder around META."""
         folder = self.names.parts[0].parent
-        return _as_release_name((folder.parent if folder.name.upper() == "META" else folder).name)
+        return _as_release_name((folder.parent if folder.name.upper() in rrf.FOLDERS else folder).name)
 
     @property
     def is_2019aa(self) -> bool:
@@ -102,6 +103,7 @@ def find_input(locations: Sequence[Location]) -> Input:
     for location in locations:
         if not (location.is_file() or location.is_folder()):
             raise InputError(f"{location}: no such file or folder.")
+    locations = [main_file(own) or own for own in locations]
     first = locations[0]
     if all(map(_is_archive, locations)):
         return Archives(list(locations), _as_release_name(first.stem))
@@ -120,7 +122,8 @@ def find_input(locations: Sequence[Location]) -> Input:
 
 def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
     inputs: dict[str, str] = {}
-    for index, file in enumerate(given.files):
+    beside = [own for file in given.files for own in companions(file).values()]
+    for index, file in enumerate([*given.files, *beside]):
         inputs[f"{file.name} ({index + 1})" if file.name in inputs else file.name] = file.checksum()
     # Left out while it is the default, so that the atoms of earlier releases of atomlink stay up to date.
     is_default = settings.entry_term_types == IngestSettings().entry_term_types
@@ -133,7 +136,7 @@ def _is_wanted(name: str) -> bool:
 
 
 def _is_of(table: str, name: str) -> bool:
-    return name.upper().startswith(table)
+    return rrf.is_table_file(name, [table])
 
 
 def _is_archive(file: Location) -> bool:

@@ -1,0 +1,1 @@
+"""Terminologies in their makers' own formats."""
