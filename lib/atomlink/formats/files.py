@@ -56,9 +56,7 @@ def to_text(data: bytes, file: Location) -> str:
     if "\0" in text:
         raise InputError(f"{file} is not a text file.")
     if _WEB_PAGE.match(text):
-        raise InputError(
-            f"{file} is an HTML page. If it holds a table, open it in a spreadsheet and save it as xlsx."
-        )
+        raise InputError(f"{file} is an HTML page. If it holds a table, save that as xlsx or CSV.")
     if not stated and encoding.endswith("1252") and (found := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         if odd := _NOT_WESTERN.search(text):
             line = text.count("\n", 0, odd.start()) + 1
