@@ -55,6 +55,13 @@ def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
     assert (lake / "small/models/matcher/model.json").read_text() == card
 
 
+def test_a_stored_releases_settings_can_be_asked_for(stored):
+    plan = api.run(lake=stored[0] / "lake", release="small", config="release", dry_run=True)
+    assert not any(
+        step["runs"] for step in plan["steps"] if step["stage"] in ("pairs", "features", "train")
+    ), plan
+
+
 def test_a_newer_table_is_refused(stored):
     lake = stored[0] / "lake"
     newer = CommitProperties(

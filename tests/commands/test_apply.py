@@ -123,6 +123,12 @@ def test_undecided_rows_are_left_out_and_their_children_keep_an_ancestor(loop, t
         **options | {"reviewed": ()},
     )
     assert ["already" in row["reason"] for row in read_tsv(tmp_path / "again/decisions.tsv")] == [True, False]
+    accepted = write_tsv(tmp_path / "v.tsv", ("code", "concept"), ("3", "NEW"))
+    api.insert(
+        [("other thing", "3")], out=tmp_path / "clash", release="mine", **options | {"reviewed": accepted}
+    )
+    with pytest.raises(api.InputError, match="has the code 3 of LOCAL"):
+        api.apply(tmp_path / "clash", name="both", lake=lake)
 
 
 def test_only_what_the_next_release_changes_needs_review(loop, tmp_path):

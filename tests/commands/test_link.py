@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl.worksheet.table import Table
 
 from atomlink import api
 from atomlink.formats.mappings.links import LINK_COLUMNS
@@ -20,7 +21,7 @@ from releases import command, read_tsv, validate_sssom, write_tsv
 SHEET = [
     ["Code", "Diagnosis", "Note"],
     ["007", "asthma", "=1+1"],
-    ["250.00", "", 'two\nlines, and "quotes"'],
+    ["250.00", "", 'two\nlines, commas, and "quotes"'],
     ["", "", ""],
     ["007", "asthma", " -5 "],
     ["-3.5", "?asthma", "Sjögren"],
@@ -82,6 +83,7 @@ def test_a_workbook_keeps_its_title_numbers_and_other_sheets(linker, tmp_path):
     for line in (["Clinic list"], [], ["Id", "Complaint"], [7, "asthma"]):
         (book["Visits"] if "Visits" in book else book.create_sheet("Visits")).append(line)
     book["Visits"]["A4"].number_format = "000"
+    book["Visits"].add_table(Table(displayName="Visits", ref="A3:B4"))
     book.save(tmp_path / "in.xlsx")
     linker.link(tmp_path / "in.xlsx", out=tmp_path / "out.xlsx", sheet="visits", column="Complaint")
     book = openpyxl.load_workbook(tmp_path / "out.xlsx")
@@ -92,6 +94,7 @@ def test_a_workbook_keeps_its_title_numbers_and_other_sheets(linker, tmp_path):
         "000",
     )
     assert (sheet["H3"].value, sheet["H4"].value) == ("link_status", "accepted")
+    assert (sheet.tables["Visits"].ref, sheet.tables["Visits"].column_names[-1]) == ("A3:I4", "link_reason")
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,13 @@ def read(file):
         ("code,term\n1,gout\n3,\n2,asthma\nTotal,2\n", TWO, "2 row(s) left out"),
         ("code,term\n1,gout\n2,asthma\nTotal\n", TWO, "1 row(s) left out"),
         ("term,synonyms\ngout,podagra; gouty joint\n", [(["gout", "podagra", "gouty joint"], [])], ""),
+        ("term,synonyms\nt(9;22),NA\nCML,t(9;22)\n", [(["t(9;22)"], []), (["CML", "t(9;22)"], [])], ""),
+        ("term,code\ngout,1\nTotal 3rd nerve palsy,2\n", [TWO[0], (["Total 3rd nerve palsy"], [])], ""),
+        (
+            "CONCEPT_NAME,VOCABULARY_ID,CONCEPT_CODE,INVALID_REASON\ngout,A,1,\nasthma,B,1,\nx,B,2,D\n",
+            TWO,
+            "",
+        ),
         ("code,term,parents\n1,gout,9\n", [(["gout"], [None])], "1 parent code(s) have no row"),
         ("term\nMénière\n".encode("cp1252"), [(["Ménière"], [])], "read as Windows-1252"),
         ("term\nSjögren\n".encode("utf-16-be"), [(["Sjögren"], [])], ""),

@@ -1,6 +1,7 @@
 """The arguments that the public functions share, made into what commands take."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,19 +27,17 @@ SAMPLE = Path(__file__).parent.with_name("sample")
 def settings_of(
     config: PathLike, overrides: Overrides, lake: PathLike | None = None, *names: str | None
 ) -> Settings:
-    """For the config `release`, those that built the first of the named releases that the lake has."""
+    """For the config `release`, those that built the named releases. The first has the last word."""
     base: PathLike | Mapping[str, object] = config
     if config == "release" and not os.path.isfile(config):
         given = load_settings("default", overrides)
-        if lake is None:
+        if lake is None or not names:
             raise InputError("--config release: this command works on no release.")
         present = [own.name for own in Release.all_in(locate(lake, given))]
-        source = release_in(
-            lake, next((name for name in names if name in present), names[-1] if names else None), given
-        )
-        base = settings_of_release(
-            source, given.model.name if "name" in given.model.model_fields_set else None
-        )
+        model = given.model.name if "name" in given.model.model_fields_set else None
+        base = {}
+        for name in [own for own in reversed(names) if own in present] or names[-1:]:
+            base = {**base, **settings_of_release(release_in(lake, name, given), model)}
     settings = load_settings(base, overrides)
     model_of(settings.model)  # Refuses an unknown name before any work starts.
     return settings
@@ -63,11 +62,9 @@ def is_path(given: object) -> bool:
 def table_options(column: Column, sheet: str | None, encoding: str | None) -> TableOptions:
     """A header without a role is that of the terms."""
     if not isinstance(column, Mapping):
-        parts = (own.partition("=") for own in ([column] if isinstance(column, str) else column or ()))
-        column = {
-            role.strip() if has_role else "term": header if has_role else role
-            for role, has_role, header in parts
-        }
+        given = column if isinstance(column, list | tuple) else [column] * (column is not None)
+        parts = (re.fullmatch(r"(?s)(?:\s*(\w+)\s*=)?(.*)", str(own)) for own in given)
+        column = {own[1] or "term": own[2] for own in parts if own}
     return TableOptions(
         {role.lower(): str(header) for role, header in column.items()}, sheet or "", encoding or ""
     )

@@ -269,5 +269,7 @@ def _beside(terms: Table, answers: pa.Table) -> Any:
         terms = terms.to_frame("term" if terms.name is None else terms.name)
     if is_instance(terms, "pandas", "DataFrame"):
         return terms.assign(**{name: own.to_numpy() for name, own in answers.to_pandas().items()})
+    if isinstance(terms, dict):
+        return terms | answers.to_pydict()
     rows = zip(terms, answers.to_pylist(), strict=True)
     return [(row if isinstance(row, dict) else {"term": row}) | answer for row, answer in rows]

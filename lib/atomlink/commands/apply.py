@@ -35,8 +35,10 @@ def apply(inserted: Location, name: str, lake: Location, release: str | None, se
         raise InputError(
             f"{edited[0]} was edited after `insert`. Give your verdicts to `insert --reviewed` first."
         )
-    if new.is_ingested or (new.location.is_local and new.location.children()) or new.location.is_file():
-        raise InputError(f"--as: the lake already has a release {name}. Choose another name.")
+    if new.location.children() or new.location.is_file():
+        raise InputError(
+            f"--as: the lake already has a release {name}, or a folder of that name. Choose another name."
+        )
     if not (codes := _decided(record.codes)):
         raise InputError(f"{inserted} has no accepted or reviewed decision, so there is nothing to apply.")
     inputs = {old.name: atoms.fingerprint, RECORD: (inserted / RECORD).checksum()}

@@ -11,6 +11,7 @@ from atomlink.console import warn
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
+from atomlink.formats.rrf import is_table_file
 from atomlink.lake.lineage import current_table, derived_table, remembered
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def ingest(release: Release, given: Input, settings: Settings) -> Json:
-    recipe = recipe_of(given, settings.ingest)
+    recipe = ingest_recipe(release, given, settings)
     if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
         warn(
             f"Release {release.name} came from other files, and will be replaced. "
@@ -41,6 +42,17 @@ def ingest(release: Release, given: Input, settings: Settings) -> Json:
             return ingest(session, release, files, settings.ingest, recipe)
 
     return unless_current(release, ATOMS, recipe, build)
+
+
+def ingest_recipe(release: Release, given: Input, settings: Settings) -> Recipe:
+    """Atoms that were ingested before MRSTY and entry terms were read stay up to date, with their models."""
+    recipe = recipe_of(given, settings.ingest)
+    inputs = {name: own for name, own in recipe.inputs.items() if not is_table_file(name, ["MRSTY"])}
+    older = Recipe(
+        stage="ingest", inputs=inputs, settings=settings.ingest.model_dump(exclude={"entry_term_types"})
+    )
+    is_unasked = "entry_term_types" not in settings.ingest.model_fields_set
+    return older if is_unasked and current_table(release, ATOMS, older) else recipe
 
 
 def as_ingested(release: Release) -> Json:

@@ -62,7 +62,13 @@ def model_changes(stored: ModelCard, wanted: ModelCard) -> list[str]:
         for name, pin in wanted.tables.items()
         if stored.tables.get(name) != pin
     ]
-    return changes or ["its input, or the model that it starts from, has changed"]
+    if (stored.encoder, stored.started_from, stored.folds) != (
+        wanted.encoder,
+        wanted.started_from,
+        wanted.folds,
+    ):
+        changes.append("the model that it starts from, or its folds, have changed")
+    return changes or ["the input pairs or vectors, or a matcher.* setting, are other ones"]
 
 
 def announce(what: str, changes: list[str]) -> None:

@@ -18,7 +18,7 @@ from atomlink.model_store import find_card, home_of, read_card
 from atomlink.models.registry import model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Comparison, Json
-from atomlink.stages.ingest.inputs import Input, recipe_of
+from atomlink.stages.ingest.inputs import Input
 from atomlink.storage import Location
 
 
@@ -82,7 +82,11 @@ def plan(release: Release, given: Input | None, previous: Release | None, settin
         return train_model.why_stale(home, planned)
 
     stale = partial(data_stages.why_stale, release)
-    consider("ingest", [], lambda: stale(ATOMS, recipe_of(given, settings.ingest)) if given else [])
+    consider(
+        "ingest",
+        [],
+        lambda: stale(ATOMS, data_stages.ingest_recipe(release, given, settings)) if given else [],
+    )
     consider("pairs", ["ingest"], lambda: stale(PAIRS, data_stages.pairs_recipe(release, settings, lineage)))
     if FEATURES in inputs_of(kind).tables:
         consider(
@@ -98,6 +102,12 @@ def plan(release: Release, given: Input | None, previous: Release | None, settin
         list(reasons),
         lambda: ["there is no result yet"] * (not evaluate_model.is_evaluated(home, release, settings)),
     )
+    if previous:
+        consider(
+            "compare",
+            ["evaluate"],
+            lambda: ["it has not been compared yet"] * (not (release.location / "report.html").is_file()),
+        )
     consider(
         "report",
         ["evaluate"],

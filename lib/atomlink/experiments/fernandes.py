@@ -67,7 +67,9 @@ def run(
     recipe = Recipe(
         stage="fernandes",
         inputs=inputs,
-        settings=settings.model_dump(include={"seed", "model", "train", "matcher", "vectors"}),
+        settings=settings.model_dump(
+            include={"seed", "model", "train", "matcher", "vectors"}, exclude={"train": {"epoch_pairs"}}
+        ),
     )
     groups: list[list[_Cell]] = [
         [({"part": "baselines"}, study.baselines)],

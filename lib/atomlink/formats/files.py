@@ -14,10 +14,11 @@ from atomlink.formats.table_files import options_of
 from atomlink.storage import Location
 
 ZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_HIGH = r"[\xa1-\xaa\xac-\xaf\xb4\xb6-\xba\xbc-\xff]"  # without quote marks and the signs of units
+_HIGH = r"[\xa1-\xaa\xac-\xaf\xb4\xb6-\xba\xbc-\xde\xe0-\xff]"  # without quote marks and the signs of units
 # What Windows-1252 makes of Cyrillic and Chinese, of Central European letters, and of damaged UTF-8.
 _NOT_WESTERN = re.compile(
-    rf"({_HIGH})(?!\1){_HIGH}{{2}}|[a-z][£¥¹³¼¾¿¯Ÿ][a-z]|[øìù][áéíý]|œæ|[ÂÃ][\xa0-\xbf]|â€"
+    rf"({_HIGH})(?!\1){_HIGH}{{2}}|[a-ln-z][£¥¹³¼¾¿¯Ÿì][a-z]|[øìù][áéíý]|œæ|èk|[šž]\w*[æè]|ý\w*[þð]|[þð]\w*ý"
+    r"|[ÂÃÎÏ][\xa0-\xbf]|â€"
 )
 _WEB_PAGE = re.compile(r"\s*(<!doctype html|<html|<table|<meta)", re.IGNORECASE)
 
@@ -46,6 +47,8 @@ def to_text(data: bytes, file: Location) -> str:
         options_of(file).encoding,
         "Save the file as UTF-8, or give its --encoding, such as cp1250.",
     )
+    if stated and not options_of(file).must_fit and encoding_of(data).lower().startswith("utf"):
+        stated = ""  # It was meant for another file.
     try:
         text = data.decode(encoding := stated or encoding_of(data)).removeprefix("\ufeff")
     except LookupError:
@@ -62,7 +65,7 @@ def to_text(data: bytes, file: Location) -> str:
             line = text.count("\n", 0, odd.start()) + 1
             raise InputError(f"{file}, line {line}: {odd[0]!r} suggests another code page. {remedy}")
         _warn_once(
-            f"{file.name} is read as Windows-1252, which gives {found[0]!r}. If that is wrong, give --encoding."
+            f"{file.name} is read as Windows-1252, as in {found[0]!r}. If that is wrong, give --encoding."
         )
     return text
 

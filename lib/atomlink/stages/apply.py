@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from atomlink.config import TokenizerName
+from atomlink.errors import InputError
 from atomlink.formats.mappings.insertions import InsertedCode
 from atomlink.formats.mappings.reviews import NEW
 from atomlink.lake.manifest import Manifest, Recipe
@@ -36,6 +37,18 @@ def apply_codes(
         for name in atoms.manifest.companion_versions
     }
     given = spark.createDataFrame(_atoms(codes, recipe.settings["tokenizer"]))
+    known = given.join(stored.select("source", "code", F.col("cui").alias("has")), ["source", "code"])
+    if (
+        clash := known.groupBy("source", "code", "cui")
+        .agg(F.collect_set("has").alias("has"))
+        .where("not array_contains(has, cui)")
+        .head()
+    ):
+        raise InputError(
+            f"Release {old.name} has the code {clash['code']} of {clash['source']} in {min(clash['has'])}, "
+            "and the decision differs. "
+            "If this is another vocabulary, give it a source column of its own, and insert it again."
+        )
     with scratch() as keep:
         # A code that the release has gains only the names that it lacks.
         for keys in (["source_concept", "text"], ["source", "code", "text"]):
@@ -43,10 +56,10 @@ def apply_codes(
         every_atom = numbered(stored.unionByName(given), ["source_concept", "aui"], "atom_id", keep)
         edges = read(spark, old.companion(atoms, EDGES))
         if links := _edges(codes):
-            known = every_atom.select(F.col("source_concept").alias("parent"))
-            edges = edges.unionByName(
-                spark.createDataFrame(links).join(known, "parent", "left_semi")
-            ).distinct()
+            added = spark.createDataFrame(links)
+            for end in ("child", "parent"):
+                added = added.join(every_atom.select(F.col("source_concept").alias(end)), end, "left_semi")
+            edges = edges.unionByName(added).distinct()
         frames |= {EDGES: (edges := keep(edges)), REJECTS: None, ATOMS: every_atom}
         return commit(
             new, frames, Manifest(recipe=recipe, counts=count_atoms(every_atom, edges) | {"rows": {}})
@@ -56,7 +69,7 @@ def apply_codes(
 def _atoms(codes: Sequence[InsertedCode], tokenizer: TokenizerName) -> pa.Table:
     founders: dict[str, str] = {}
     for own in sorted(codes, key=lambda own: (own.entry.source, own.entry.code)):
-        founders.setdefault(own.new_concept, f"{own.entry.source}\0{own.entry.code}")
+        founders.setdefault(own.new_concept, f"{own.entry.source}\0{own.entry.code}\0{own.entry.names[0]}")
     rows = [
         {
             "aui": local_aui(own.entry, name),
@@ -77,16 +90,17 @@ def _atoms(codes: Sequence[InsertedCode], tokenizer: TokenizerName) -> pa.Table:
 
 
 def _local_cui(founder: str) -> str:
-    """NLM's have only digits after the C. A code founds the same one in every release."""
+    """NLM's have only digits after the C. A code and its name found the same one in every release."""
     return "CX" + hashlib.sha256(founder.encode()).hexdigest()[:16]
 
 
 def _edges(codes: Sequence[InsertedCode]) -> pa.Table:
     """A parent that the vocabulary lacks may be a code that the release has."""
+    code_of = {(own.entry.source, own.entry.curie): own.entry.code for own in codes}
     rows = [
         {"source": own.source, "child": f"{own.source}|{own.code}", "parent": f"{own.source}|{parent}"}
         for own in (code.entry for code in codes)
-        for parent in own.parents
+        for parent in (code_of.get((own.source, given), given) for given in own.parents)
         if parent != own.code
     ]
     return pa.Table.from_pylist(rows, EDGES.schema)

@@ -27,9 +27,17 @@ _DOUBTS = r"""
 """
 DOUBTS = frozenset(_DOUBTS.split())
 _DOUBT = re.compile(
-    rf"[?¿]|\([-\u2212\u2013]\)|(?<=[\s:])[-\u2212\u2013]$|(?<=[a-z]{{4}})-$|^[-\u2212\u00f8\u2205]\s?(?=[a-z])"
+    r"[?¿\uff1f~±≈≠¬↑↓\u2600-\u27bf\U0001f300-\U0001faff]|\+/-|[(\[][-\u2212\u2013]+[)\]]"
+    rf"|(?<=[\s:])[-\u2212\u2013]+\.?$|(?<=[a-z]{{4}})-$|^[-\u2212\u00f8\u2205]\s?(?=[a-z])"
     rf"|(?<![\w/])(?:{'|'.join(_DOUBTS.split())})(?![\w/])"
 )
+
+_CONFUSED = """
+    emia/uria phagia/phasia/plasia ectomy/ostomy/otomy itis/osis ureter/urethr ileo/ilio ileum/ilium
+    lipo/lympho myelo/myo
+"""
+_LOOK_ALIKES = [set(group.split("/")) for group in _CONFUSED.split()]
+_WORD, _WORD_PART = re.compile(r"[a-z]+"), re.compile("|".join(re.findall(r"\w+", _CONFUSED)))
 
 
 def untagged(text: str) -> str:
@@ -40,6 +48,21 @@ def untagged(text: str) -> str:
 def doubts_in(text: str) -> list[str]:
     """The marks and words by which a text may say that something is unsure, absent, past or another's."""
     return _DOUBT.findall(untagged(text).strip().lower())
+
+
+def are_look_alikes(one: str, other: str) -> bool:
+    """Whether the two differ in word parts that are close in spelling, and not in meaning."""
+    ours, theirs = (set(_WORD.findall(text.lower())) for text in (one, other))
+    ours, theirs = ours - theirs, theirs - ours
+    if any(
+        f"a{word}" in others
+        for words, others in ((ours, theirs), (theirs, ours))
+        for word in words
+        if len(word) > 6
+    ):
+        return True
+    parts = [{part for word in words for part in _WORD_PART.findall(word)} for words in (ours, theirs)]
+    return any(group & parts[0] and group & parts[1] - parts[0] for group in _LOOK_ALIKES)
 
 
 def as_typed(text: str) -> str:

@@ -1,6 +1,7 @@
 """Training on a release's pairs, or on a file's. Needs no TensorFlow until a job runs."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +16,10 @@ from atomlink.distributed.ranks import Ranks
 from atomlink.errors import InputError
 from atomlink.folds import Folds, assigned_folds, may_have_seen, validation_rows
 from atomlink.formats.tabular.pair_files import PairFile
-from atomlink.lake.lineage import derived_table, is_made_from
+from atomlink.lake.lineage import derived_table, is_current, is_made_from
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import VECTORS
-from atomlink.model_store import NO_VECTORS, ModelCard, load_model, read_card
+from atomlink.model_store import NO_VECTORS, ModelCard, find_card, load_model, read_card
 from atomlink.models.registry import model_of
 from atomlink.models.subword.features import SubwordFeatures
 from atomlink.numeric.arrays import Array
@@ -86,18 +87,22 @@ class LakeJob(TrainingJob):
         is_sampled = 0 < limit < counts["positives"] + counts["negatives"] and limit < len(
             Split(tables.pairs, Folds.of(settings.train).train, ratio)
         )
-        card = ModelCard.plan(
+        card_of = partial(
+            ModelCard.plan,
             settings
             if model.training_ratio
             else settings.changed("train", ratio=settings.train.ratio or tables.ratio),
             {snapshot.table.name: snapshot.fingerprint for snapshot in snapshots},
             earlier,
-            is_sampled,
             tokenizer=tables.tokenizer,
             release=release.name,
             tables={snapshot.table.name: snapshot.pin for snapshot in snapshots},
             **known,
         )
+        # A model that has learned from all the pairs is not replaced by one of a sample unasked.
+        if is_sampled and "epoch_pairs" not in settings.train.model_fields_set:
+            is_sampled = not is_current(find_card(out), card_of(is_sampled=False))
+        card = card_of(is_sampled=is_sampled)
         if earlier and may_have_seen(earlier, card.train.fold, release, tables.atoms, tables.pairs):
             card = card.model_copy(update={"start_saw_test_fold": True})
         return cls(card, out, tables, vectors, start)

@@ -67,11 +67,16 @@ def test_a_term_is_found_with_its_reason(linker, names, term, meant, reason):
         "cystic fibrosis -",
         "no asthma",
         "r/o asthma",
+        "asthma +/-",
+        "cystic fibrosis [-]",
+        "↓ cystic fibrosis",
+        "malignant neoplasm of ilium",
+        "acquired gammaglobulinemia",
         "family history of asthma",
         "left asthma",
     ],
 )
-def test_a_doubt_or_denial_is_never_accepted(linker, term):
+def test_a_doubt_a_denial_or_a_look_alike_is_never_accepted(linker, term):
     assert linker.link([term], precision=0.01)[0]["link_status"] != "accepted"
 
 

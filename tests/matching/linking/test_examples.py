@@ -37,7 +37,11 @@ def test_a_reviewed_output_gives_its_accepted_and_corrected_rows(on_sample, tmp_
     first = read_tsv(tmp_path / "first.tsv")
     first[0]["link_status"], first[5]["link_status"] = "Accepted", "rejected"
     first[2]["link_code"], first[3]["link_code"] = ASTHMA, DIABETES
-    first[4]["link_concept"] = first[0]["link_concept"]
+    first[4]["link_concept"], first[1]["link_name"], first[2]["link_status"] = (
+        first[0]["link_concept"],
+        "",
+        "rejected",
+    )
     reviewed = write_tsv(tmp_path / "reviewed.tsv", first[0], *(row.values() for row in first))
     api.link(sheet, out=tmp_path / "second.tsv", to="MSH", examples=reviewed, **on_sample)
     taught = {

@@ -5,7 +5,9 @@ import pytest
 
 from atomlink import api
 from atomlink.matching.features.lexicon import PAIR, entry
+from atomlink.matching.matcher import Proposals
 from atomlink.matching.matcher_store import load_matcher
+from atomlink.matching.tasks.insertion import _taken
 from atomlink.model_store import load_model, read_card
 from atomlink.models.subword.words import TABLE
 from atomlink.storage import Location
@@ -145,22 +147,29 @@ def test_verdicts_find_their_rows_after_a_spreadsheet_has_changed_the_codes(inse
         )
 
 
-def test_a_row_whose_concept_is_taken_says_so_and_no_accepted_row_changes_in_silence(insert, truth, tmp_path):
+def test_no_accepted_row_changes_in_silence(insert, truth, tmp_path):
     before = insert(precision=0.8)[1]
-    code = next(
-        code for code, row in before.items() if row["status"] == "accepted" and row["concept"] != "NEW"
-    )
-    after = insert(
-        precision=0.8,
-        reviewed=write_tsv(tmp_path / "r.tsv", ("code", "concept"), ("n0", before[code]["concept"])),
-    )[1]
-    changed = [
-        own
-        for own, row in before.items()
-        if row["status"] == "accepted" and after[own]["concept"] != row["concept"]
+    sure = [
+        row["concept"] for row in before.values() if row["status"] == "accepted" and row["concept"] != "NEW"
     ]
-    assert {after[own]["status"] for own in changed if own != "n0"} == {"review"}
-    assert f"{before[code]['concept']} is taken by n0" in after[code]["reason"]
+    verdicts = write_tsv(tmp_path / "r.tsv", ("code", "concept"), *((f"n{at}", sure[at]) for at in range(20)))
+    for code, row in insert(precision=0.8, reviewed=verdicts)[1].items():
+        if before[code]["status"] == "accepted" and row["status"] != "reviewed":
+            assert row["status"] == ("accepted" if row["concept"] == before[code]["concept"] else "review")
+
+
+def test_a_new_row_learns_which_row_has_taken_its_concept():
+    query, concept, logit = np.array([0, 0, 1, 2]), np.array([7, 8, 7, 7]), np.array([3.0, 1, 5, -2])
+    assert list(_taken(Proposals(query, concept, logit, query, concept), np.array([-1, 7, -1]))) == [
+        (0, 7, 1)
+    ]
+
+
+def test_a_rejection_takes_back_an_earlier_acceptance(insert, tmp_path):
+    for verdict in ("accept", "reject"):
+        file = write_tsv(tmp_path / "r.tsv", ("code", "concept", "verdict"), ("1", "O1", verdict))
+        found = insert(("D", "1", "organ1 disorder", ""), reviewed=file)[1]["1"]["concept"]
+        assert (found == "O1") == (verdict == "accept")
 
 
 def test_one_new_name_from_many_sources_is_one_concept(insert):

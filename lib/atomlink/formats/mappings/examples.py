@@ -17,13 +17,15 @@ _COLUMNS = Columns(
     ("code", "source", *LINK_COLUMNS.names),
     dict.fromkeys(TERM_HEADERS, "term"),
     dict.fromkeys(("target_code", "concept", "cui"), "code"),
+    has_notes=True,
 )
-Verdict = Literal["accept", "reject", "new", "ignore", ""]
+Verdict = Literal["accept", "reject", "new", "ignore", "review", "no_match"]
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("accepted", "accept", "approved", "reviewed", "ok", "yes", "y", "true", "1"), "accept"),
     **dict.fromkeys(("rejected", "reject", "no", "n", "false", "0"), "reject"),
     **dict.fromkeys(("ignored", "ignore"), "ignore"),
-    **dict.fromkeys(("review", "no_match", ""), ""),
+    **dict.fromkeys(("review", ""), "review"),
+    "no_match": "no_match",
     "new": "new",
 }
 
@@ -35,8 +37,9 @@ class Example(NamedTuple):
     place: str
     # Only in an output of `link`:
     concept: str = ""
-    shown_name: str | None = None
+    shown_name: str = ""
     verdict: Verdict = "accept"
+    was_guessed: bool = False
 
 
 def read_examples(file: Location) -> list[Example]:
@@ -61,7 +64,9 @@ def read_examples(file: Location) -> list[Example]:
             code, source, concept, name = (
                 cells.get(f"link_{own}", "") for own in ("code", "source", "concept", "name")
             )
-            example = Example(term, code, source, place, concept, name, verdict)
+            example = Example(
+                term, code, source, place, concept, name, verdict, bool(cells.get("link_confidence"))
+            )
         if example.term and (example.code or example.concept or example.verdict in ("new", "ignore")):
             examples.append(example)
     if left_out := len(table.rows) - len(examples):

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from atomlink.errors import InputError
 from atomlink.formats.curies import concept_identity, table_identity
 from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.tabular.tables import ROUNDED
 from atomlink.formats.tabular.term_sheets import TermSheet
-from atomlink.formats.tabular.terms import NO_SOURCE, code_for
+from atomlink.formats.tabular.terms import NO_SOURCE, PLACEHOLDER, code_for
 
 ACCEPTED, REVIEW, NO_MATCH = STATUSES = "accepted", "review", "no_match"
-SAME_AS_EXAMPLE = "same as an example"
 LINK_COLUMNS = pa.schema(
     (f"link_{name}", pa.float64() if name == "confidence" else pa.string())
     for name in ("concept", "name", "source", "code", "confidence", "status", "reason")
@@ -40,6 +41,11 @@ def distinct_links(sheet: TermSheet, answers: pa.Table) -> Iterator[Link]:
     for batch in rows.to_batches(50_000):
         for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             source, code, term = (cell.strip() for cell in row[:3])
+            if ROUNDED.fullmatch(code):
+                raise InputError(
+                    f"The code of {term!r} is {code}, rounded by a spreadsheet. Save codes as text."
+                )
+            code = "" if PLACEHOLDER.fullmatch(code) else code
             if term and (source, code, term) not in seen:
                 seen.add((source, code, term))
                 yield Link(source or NO_SOURCE, code or code_for(term), term, *row[3:])
@@ -56,6 +62,5 @@ def as_mapping(link: Link) -> Mapping:
         subject,
         Reference(*target, link.name or ""),
         link.confidence or 0,
-        is_reviewed=link.reason == SAME_AS_EXAMPLE,
         comment=link.reason,
     )

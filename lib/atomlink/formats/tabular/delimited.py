@@ -16,13 +16,22 @@ class Row(NamedTuple):
         return bool("".join(self.cells).strip())
 
 
-def split_rows(lines: list[str], separator: str, at: int = 0) -> Iterator[Row]:
-    """A name may start with a quote mark that quotes nothing. Then that line is split as it stands."""
+def split_rows(lines: list[str], separator: str, at: int = 0, trusts_quotes: bool = False) -> Iterator[Row]:
+    """A name may start with a quote mark that quotes nothing. Then that line is split as it stands.
+
+    So are lines that look like rows between two such marks, unless it `trusts_quotes`.
+    """
     while at < len(lines):
         has_quote = '"' in lines[at]
         quoted = _quoted_row(lines, at, separator) if has_quote else None
+        is_doubtful = (
+            quoted is not None
+            and quoted[1] > 1
+            and _swallows_rows(quoted[0], lines[at : at + quoted[1]], separator)
+        )
+        quoted = None if is_doubtful and not trusts_quotes else quoted
         cells, used = quoted or (lines[at].rstrip("\r\n").split(separator), 1)
-        yield Row(at + 1, cells, has_quote and not quoted)
+        yield Row(at + 1, cells, is_doubtful or (has_quote and not quoted))
         at += used
 
 
@@ -35,8 +44,7 @@ def _quoted_row(lines: list[str], at: int, separator: str) -> tuple[list[str], i
         cells = next(reader)
     except csv.Error:
         return None
-    taken = lines[at : at + reader.line_num]
-    return None if len(taken) > 1 and _swallows_rows(cells, taken, separator) else (cells, len(taken))
+    return cells, reader.line_num
 
 
 def _swallows_rows(cells: list[str], lines: list[str], separator: str) -> bool:

@@ -18,6 +18,7 @@ class Columns:
     optional: tuple[str, ...] = ()
     aliases: Mapping[str, str] = field(default_factory=dict)
     last_aliases: Mapping[str, str] = field(default_factory=dict)  # for a role that no other column has
+    has_notes: bool = False  # whether cells of several lines are to be expected
 
     @property
     def known(self) -> tuple[str, ...]:

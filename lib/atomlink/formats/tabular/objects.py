@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
@@ -48,6 +49,8 @@ def text_table(given: Any, names: Sequence[str]) -> pa.Table:
         return pa.table({names[0]: as_text(given)})
     if not isinstance(given, Iterable) or is_instance(given, "pyspark.sql", "DataFrame"):
         raise InputError(f"Expected a path, a list, or a pandas or Arrow table, not {type(given).__name__}.")
+    if isinstance(given, Mapping) and given and all(isinstance(own, list) for own in given.values()):
+        given = [dict(zip(given, row, strict=False)) for row in zip_longest(*given.values())]
     rows: list[Any] = list(given.items() if isinstance(given, Mapping) else given)
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows for key in row)
@@ -74,4 +77,4 @@ def _cell_text(value: object) -> str:
         )
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).encode(errors="replace").decode()

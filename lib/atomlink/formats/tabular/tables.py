@@ -19,7 +19,7 @@ from atomlink.storage import Location
 _SEPARATORS = "\t|;,"
 _SAMPLE_ROWS = 1000
 _PROSE = re.compile(r"[^,;]*[,;] ")  # as in a list of names such as "Anemia, aplastic"
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _CODE_AND_TERM = re.compile(r"\s*[\w.:-]*\d[\w.:-]*( {2,}|\$)\S")
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
     ("0", "false", "f", "no", "n"), False
@@ -45,7 +45,7 @@ class TextTable:
     sheet: str = ""
 
     def __post_init__(self) -> None:
-        if stray := [row.line for row in self.rows if row.has_stray_quote]:
+        if stray := [row.line for row in self.rows if row.has_stray_quote and not self.columns.has_notes]:
             warn(
                 f"{self.file.name}: {len(stray):,} row(s), from line {stray[0]}, have a quote mark that "
                 "quotes nothing. It is read as part of the text."
@@ -65,7 +65,7 @@ class TextTable:
             if (
                 name in ("code", "parents", "link_code")
                 and name not in may_be_dates
-                and _ROUNDED.fullmatch(cell)
+                and ROUNDED.fullmatch(cell)
             ):
                 cell = Mangled(cell)
             if isinstance(cell, Mangled) and name not in may_be_dates:
@@ -147,7 +147,7 @@ def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
     ways = [(separator, at) for separator in [*separators, "$"] for at in (start + len(comments), start)]
     headers = [find_header(_first(split_rows(lines, *way)), columns, options_of(file)) for way in ways]
     if header := max(filter(None, headers), key=lambda header: header.known, default=None):
-        rows = split_rows(lines, ways[headers.index(header)][0], header.row.line - 1)
+        rows = split_rows(lines, ways[headers.index(header)][0], header.row.line - 1, columns.has_notes)
         return Scan(header, islice(rows, 1, None), "".join(comments))
     coded = [found[1] for line in lines[:_SAMPLE_ROWS] if (found := _CODE_AND_TERM.match(line))]
     if not columns.required[1:] and 4 * len(coded) > max(3, len(lines[:_SAMPLE_ROWS])):

@@ -1,8 +1,6 @@
 """A user's table of terms, read whole so that it can be written back with more columns."""
 
 import codecs
-import io
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
@@ -20,12 +18,15 @@ from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
 from atomlink.formats.tabular.tables import scan_table
 from atomlink.formats.tabular.terms import TERM_HEADERS
-from atomlink.formats.tabular.writers import format_of, set_cell, write_table
+from atomlink.formats.tabular.writers import format_of, write_table
 from atomlink.storage import Location
 
 # All aliases rank alike: beside Diagnosis, a column Name is as likely the patient's.
 _COLUMNS = Columns(
-    ("term",), ("code", "source"), dict.fromkeys(TERM_HEADERS, "term") | {"source_code": "code"}
+    ("term",),
+    ("code", "source"),
+    dict.fromkeys(TERM_HEADERS, "term") | {"source_code": "code"},
+    has_notes=True,
 )
 _ROWS_AT_ONCE = 300  # So few are freed before the garbage collector would look at them.
 
@@ -49,27 +50,14 @@ class TermSheet:
     def write_with(self, added: pa.Table, stream: BinaryIO, file: Location) -> None:
         """A workbook keeps its formats and its other sheets."""
         if self.header_line and format_of(file, "--out") == "xlsx":
-            stream.write(self._workbook_with(added))
+            from atomlink.formats.tabular.workbook_edits import add_columns
+
+            terms = self.roles.index("term"), self.terms.to_pylist()
+            add_columns(
+                self.workbook, self.sheet, self.header_line, self.table.column_names, terms, added, stream
+            )
         else:
             write_table(stream, file, with_columns(self.table, added), self.has_bom)
-
-    def _workbook_with(self, added: pa.Table) -> bytes:
-        import openpyxl
-
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(self.workbook), rich_text=True)
-        sheet, names = book[self.sheet], list(self.table.column_names)
-        names += [name for name in added.column_names if name not in names]
-        for name, values in added.to_pydict().items():
-            for line, value in enumerate([name, *values], self.header_line):
-                cell = sheet.cell(line, names.index(name) + 1)
-                if isinstance(cell, openpyxl.cell.MergedCell):
-                    sheet.unmerge_cells(
-                        next(own.coord for own in sheet.merged_cells if cell.coordinate in own)
-                    )
-                set_cell(sheet.cell(line, names.index(name) + 1), value)
-        book.save(stream := io.BytesIO())
-        return stream.getvalue()
 
 
 def with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
@@ -116,7 +104,7 @@ def read_term_sheet(file: Location) -> TermSheet:
 
 def _as_table(rows: Iterator[Row], names: list[str], file: Location, is_workbook: bool) -> pa.Table:
     """Blank rows keep their places, but for those that end a workbook or a table of several columns."""
-    parts, size, end = [], 0, 0
+    parts, size, end, doubtful = [], 0, 0, []
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         columns = list(zip_longest(*(row.cells for row in batch), fillvalue=""))
         while len(columns) > len(names) and not "".join(columns[-1]).strip():
@@ -134,6 +122,9 @@ def _as_table(rows: Iterator[Row], names: list[str], file: Location, is_workbook
                 end = size + at
                 break
         size += len(batch)
+        doubtful += [row.line for row in batch if row.has_stray_quote]
+    if doubtful:
+        warn(f"{file.name}: check the quote marks in {len(doubtful):,} row(s), from line {doubtful[0]}.")
     parts.append(pa.table({str(at): pa.array([], pa.string()) for at in range(len(names))}))
     table = pa.concat_tables(parts, promote_options="default")[:end].combine_chunks()
     return table.rename_columns(names + [""] * (table.num_columns - len(names)))

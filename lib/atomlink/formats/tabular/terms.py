@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import Counter
+from itertools import filterfalse
 
 from atomlink.console import warn
 from atomlink.errors import InputError
@@ -31,20 +32,34 @@ _ALIASES = {
 _CODE_HEADERS = ("source_code", "concept_code", "loinc_num", "variable_/_field_name")
 _COLUMNS = Columns(
     ("term",),
-    ("source", "code", "preferred", "parents", "concept", "group", "synonyms", "new_concept"),
+    (
+        "source",
+        "code",
+        "preferred",
+        "parents",
+        "concept",
+        "group",
+        "synonyms",
+        "new_concept",
+        "invalid_reason",
+    ),
     _ALIASES | {"synonym": "synonyms"},
-    dict.fromkeys(_OTHER_HEADERS.split(), "term") | dict.fromkeys(_CODE_HEADERS, "code"),
+    dict.fromkeys(_OTHER_HEADERS.split(), "term")
+    | dict.fromkeys(_CODE_HEADERS, "code")
+    | {"vocabulary_id": "source"},
 )
 NO_SOURCE = "LOCAL"
-_PLACEHOLDER = re.compile(
+PLACEHOLDER = re.compile(
     r"#?n/?\.?a\.?|nan|none|null|nil|tbd|unknown|missing|[-\u2013\u2014?.*]+", re.IGNORECASE
 )
-_TOTAL = re.compile(r"(grand |sub)?totals?:?( \d+.*)?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?( [\d,.]+( rows| terms| codes)?)?", re.IGNORECASE)
 
 
 def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     table = read_table(file, _COLUMNS, data)
     rows = _filled_rows(table, table.header or _header_of_a_list(table))
+    is_retired = [cells.get("invalid_reason") in ("D", "U") for _, cells in rows]
+    rows = [row for row, retired in zip(rows, is_retired, strict=True) if not retired]
     if table.header:
         table.announce(len(table.rows) - len(rows))
     no_codes, digest = _shared_placeholders(rows, file), hashlib.sha256(data).hexdigest()[:8]
@@ -52,7 +67,7 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     preferred: dict[tuple[str, str], str] = {}
     for place, cells in rows:
         term, source, code, flag, parents, concept, group, synonyms, new = (
-            cells.get(own, "") for own in _COLUMNS.known
+            cells.get(own, "") for own in _COLUMNS.known[:-1]
         )
         if flag and read_flag(flag) is None:
             raise InputError(f"{place}: preferred is {flag!r}, expected 1 or 0, true or false, or yes or no.")
@@ -66,7 +81,9 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
         if concept and entry.concept not in ("", concept):
             raise InputError(f"{place}: {key[1]} has the concept {concept} here, and {entry.concept} above.")
         entry.concept, entry.group = entry.concept or concept, entry.group or group
-        entry.names += [check_name(name, place) for name in (term, *_items(synonyms))]
+        entry.names += [
+            check_name(name, place) for name in (term, *filterfalse(PLACEHOLDER.fullmatch, _items(synonyms)))
+        ]
         entry.parents += _items(parents.replace(";", "|"))
         if read_flag(flag):
             preferred.setdefault(key, term)
@@ -75,7 +92,9 @@ def read_terms(file: Location, data: bytes, default_source: str) -> Vocabulary:
     given = sum(len(entry.names) for entry in entries.values())
     for key, term in preferred.items():
         entries[key].names.insert(0, term)
-    vocabulary = tidied(file, entries.values(), Counter(no_term=len(table.rows) - len(rows)))
+    vocabulary = tidied(
+        file, entries.values(), Counter(no_term=len(table.rows) - len(is_retired), obsolete=sum(is_retired))
+    )
     vocabulary.dropped += Counter(repeated=given - sum(len(entry.names) for entry in vocabulary.entries))
     if unknown := sum(parent is None for _, parent in parent_places(vocabulary.entries)):
         warn(f"{file.name}: {unknown:,} parent code(s) have no row in this file.")
@@ -107,7 +126,7 @@ def _filled_rows(table: TextTable, header: list[str]) -> list[tuple[str, dict[st
 
 def _shared_placeholders(rows: list[tuple[str, dict[str, str]]], file: Location) -> set[str]:
     """What stands in the code column for no code. Used once, NA may be sodium."""
-    uses = Counter(code for _, cells in rows if _PLACEHOLDER.fullmatch(code := cells.get("code", "")))
+    uses = Counter(code for _, cells in rows if PLACEHOLDER.fullmatch(code := cells.get("code", "")))
     if shared := [code for code, count in uses.items() if count > 1]:
         warn(
             f"{file.name}: several rows have {' or '.join(shared)} for a code, so each of them stands alone."
@@ -116,7 +135,9 @@ def _shared_placeholders(rows: list[tuple[str, dict[str, str]]], file: Location)
 
 
 def _items(cell: str) -> list[str]:
-    return [own for item in cell.split("|" if "|" in cell else ";") if (own := item.strip())]
+    return [
+        own for item in re.split(r"\|" if "|" in cell else r";(?![^()]*\))", cell) if (own := item.strip())
+    ]
 
 
 def code_for(term: str) -> str:

@@ -55,7 +55,9 @@ def semantic_groups(
     theirs = numbers([of_source.get(own, "") for own in atoms.source.dictionary.to_pylist()])[
         atoms.sources.source
     ]
-    if SEMANTIC_TYPES.name in atoms.snapshot.manifest.companion_versions and not is_judged:
+    # Groups of the user's own naming cannot be compared with NLM's.
+    uses_types = not is_judged and known.keys() <= set(_NAME_OF.values())
+    if uses_types and SEMANTIC_TYPES.name in atoms.snapshot.manifest.companion_versions:
         types = (
             Release(atoms.snapshot.location.parent)
             .companion(atoms.snapshot, SEMANTIC_TYPES)

@@ -37,6 +37,7 @@ class _Meaning(NamedTuple):
     concept: int
     entry: int
     source: str
+    is_correction: bool = False
 
 
 Refusals = dict[str, set[int]]  # for a term, the concepts that it does not mean; with NONE, all
@@ -51,7 +52,7 @@ def resolve(
     for example in given:
         if example.verdict in ("new", "ignore"):
             refusals.setdefault(as_typed(example.term), set()).add(NONE)
-        elif (meaning := book.meaning(example)) and example.verdict == "reject":
+        elif (meaning := book.meaning(example)) and example.verdict == "reject" and not meaning.is_correction:
             refusals.setdefault(as_typed(example.term), set()).add(meaning.concept)
         elif meaning:
             votes[as_typed(example.term), meaning.concept][meaning.entry] += 1
@@ -72,6 +73,8 @@ class _CodeBook:
         for entry, concept in zip(entries.tolist(), codes.concept_of(entries).tolist(), strict=True):
             source = codes.sources[codes.source[entry]].as_py().casefold()
             self.by_code[codes.code[entry].as_py()].append(_Meaning(concept, entry, source))
+        shown = pa.array({example.shown_name for example in given}, pa.string())
+        self.labels = set(codes.label.filter(pc.is_in(codes.label, shown)).to_pylist())
         concepts = np.flatnonzero(pc.is_in(codes.cuis, wanted))
         self.by_cui = {codes.cuis[at].as_py(): _Meaning(at, NONE, "") for at in concepts.tolist()}
 
@@ -90,11 +93,8 @@ class _CodeBook:
         # Where a reviewer changed one of the two, the name that was shown belongs to the other.
         is_changed = of_concept and of_code and not agreed and self._is_shown(of_code, example)
         found = agreed or (of_concept if is_changed else of_code) or of_concept
-        if (
-            not example.verdict
-            and self._is_shown(found, example)
-            and (agreed or not (of_code and of_concept))
-        ):
+        is_correction = self._is_correction(example, found, bool(of_code and of_concept and not agreed))
+        if example.verdict in ("review", "no_match") and not is_correction:
             return None
         if len({own.concept for own in found}) > 1:
             found = [own for own in found if own.source in self.preferred] or found
@@ -104,7 +104,13 @@ class _CodeBook:
                 f"{example.place}: the code {example.code} means different things in {', '.join(named)}. "
                 f"Write it as {named[0]}:{example.code}, or add a source column."
             )
-        return found[0]
+        return found[0]._replace(is_correction=is_correction)
+
+    def _is_correction(self, example: Example, found: Sequence[_Meaning], ends_differ: bool) -> bool:
+        """Its code and concept differ, its name is another's, or it had none and was filled in."""
+        if not example.shown_name:
+            return ends_differ or (example.verdict == "no_match" and not example.was_guessed)
+        return ends_differ or (example.shown_name in self.labels and not self._is_shown(found, example))
 
     def _of_code(self, code: str, source: str) -> list[_Meaning]:
         prefix, _, local = code.partition(":")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from atomlink.formats.mappings.links import ACCEPTED, NO_MATCH, REVIEW, SAME_AS_EXAMPLE
+from atomlink.formats.mappings.links import ACCEPTED, NO_MATCH, REVIEW
 from atomlink.matching.linking.link_features import COLUMN, is_equal, likeness_in
 from atomlink.matching.linking.name_set import Likeness
 from atomlink.matching.linking.ranking import Origin, Ranking
 from atomlink.numeric.arrays import Array
-from atomlink.text.free_text import doubts_in, is_abbreviation
+from atomlink.text.free_text import are_look_alikes, doubts_in, is_abbreviation
 
 NOTHING_CLOSE = "no name is close"
 _LEAST_FOR_REVIEW = 0.12
@@ -79,7 +79,7 @@ def _status(answer: _Answer, precision: float) -> tuple[str, str]:
     is_sure = answer.probability >= precision and not answer.lacks_a_side
     if answer.origin == Origin.SAME_EXAMPLE:
         if answer.probability >= min(precision, 1 - 1e-6):
-            return ACCEPTED, SAME_AS_EXAMPLE
+            return ACCEPTED, "same as an example"
         return (
             REVIEW,
             f'the examples disagree: also "{answer.rival}"' if answer.rival else "the examples disagree",
@@ -110,6 +110,8 @@ def _status(answer: _Answer, precision: float) -> tuple[str, str]:
         evidence = f'read as "{answer.reading}", close to {name}'
     else:
         evidence = f"close to {name}"
+    if is_sure and not answer.is_equal and are_look_alikes(answer.term, answer.name):
+        return REVIEW, f"unsure: {name} may only look alike"
     if is_sure:
         return ACCEPTED, evidence
     return REVIEW, f'ambiguous: also "{answer.rival}"' if answer.rival else f"unsure: {evidence}"

@@ -12,7 +12,7 @@ from atomlink.matching.linking.readings import Vocabulary
 from atomlink.matching.linking.synthetic_terms import NO_CONCEPT, SyntheticTerms
 from atomlink.numeric.arrays import Array, look_up
 from atomlink.numeric.hashing import HashIndex, text_hashes
-from atomlink.text.free_text import DOUBTS
+from atomlink.text.free_text import DOUBTS, are_look_alikes
 from atomlink.text.meaning import words_contradict
 
 _SHORTEST, _SHORTEST_MISSPELT = 9, 14  # Shorter terms may be abbreviations, or near several names.
@@ -78,6 +78,7 @@ def _corrected(terms: pa.Array, vocabulary: Vocabulary) -> pa.Array:
         written: meant
         for written, meant, *_, is_known in vocabulary.look_up(asked)
         if not (is_known or written in DOUBTS or words_contradict(written, meant))
+        if not are_look_alikes(written, meant)
     }
     spelt = pa.array([spelling.get(word, word) for word in words], pa.string()).take(numbered.indices)
     return pc.binary_join(pa.ListArray.from_arrays(pieces.offsets, spelt), "")

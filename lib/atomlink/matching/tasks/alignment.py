@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from atomlink.console import warn
 from atomlink.formats.mappings.reviews import Verdict
 from atomlink.formats.mappings.sssom import Mapping, Reference
 from atomlink.formats.ontology.source_concepts import SourceConcept
@@ -37,6 +38,7 @@ class Alignment:
     confidence: Array  # for each proposal
     chosen: Array  # rows of the proposals
     verdicts: PairVerdicts
+    displaced: dict[int, int]  # the classes that a verdict on another has cost their match, and that match
 
     def pairs(self) -> list[tuple[SourceConcept, SourceConcept, float, bool]]:
         """A class of the first ontology, one of the second, the confidence, and whether it was reviewed."""
@@ -64,7 +66,16 @@ class Alignment:
                 (at, NONE, 1.0, REVIEWED) if at in closed else (at, NONE, float(none[at]), UNMATCHED)
             )
         explainer = Explainer(self.queries, self.targets, [own.curie for own in self.offered], self.ranking)
-        return [explainer.decide(self.asking[outcome[0]], *outcome) for outcome in sorted(outcomes)]
+        why = {
+            at: f"a verdict on another class has taken {self.offered[own].curie}"
+            for at, own in self.displaced.items()
+        }
+        return [
+            explainer.decide(
+                self.asking[at], at, found, confidence, "review" if at in why else status, why.get(at, "")
+            )
+            for at, found, confidence, status in sorted(outcomes)
+        ]
 
 
 def align(
@@ -78,7 +89,7 @@ def align(
 ) -> Alignment:
     is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
     asking, offered = (second, first) if is_swapped else (first, second)
-    verdicts = PairVerdicts.of(reviewed, asking, offered)
+    verdicts = PairVerdicts.of(reviewed, asking, offered, one_to_one)
     queries, targets = Catalog.of_entries(asking), Catalog.of_entries(offered)
     if trainer.settings.matcher.habits:
         queries, targets = queries.without_habits(targets, "align"), targets.without_habits(queries, "align")
@@ -102,11 +113,30 @@ def align(
     confidence = ranking.probability / (ranking.probability + ranking.probability_of_none[proposals.query])
     if not one_to_one:
         confidence = np.maximum(confidence, expit(proposals.logit))
+    before = proposals.take(_one_to_one(proposals, confidence)[: len(confidence) * one_to_one])
     # Verdicts come after the ranking, so that they change no other class's confidence.
     ranking, confidence = verdicts.applied(ranking, confidence, queries, targets)
     chosen = _one_to_one(ranking.proposals, confidence) if one_to_one else np.flatnonzero(confidence >= 0.5)
+    matched, judged = (
+        set(zip(*ranking.proposals.take(chosen)[:2], strict=True)),
+        {own[0] for own in verdicts.given},
+    )
+    displaced = dict(
+        pair for pair in zip(*before[:2], strict=True) if pair not in matched and pair[0] not in judged
+    )
+    if displaced:
+        warn(f"The verdicts have taken the match of {len(displaced):,} other class(es), now to review.")
     return Alignment(
-        asking, offered, is_swapped, queries, targets, ranking, np.minimum(confidence, 1), chosen, verdicts
+        asking,
+        offered,
+        is_swapped,
+        queries,
+        targets,
+        ranking,
+        np.minimum(confidence, 1),
+        chosen,
+        verdicts,
+        displaced,
     )
 
 

@@ -25,11 +25,15 @@ class PairVerdicts(NamedTuple):
 
     @classmethod
     def of(
-        cls, verdicts: Sequence[Verdict], asking: Sequence[SourceConcept], offered: Sequence[SourceConcept]
+        cls,
+        verdicts: Sequence[Verdict],
+        asking: Sequence[SourceConcept],
+        offered: Sequence[SourceConcept],
+        one_to_one: bool,
     ) -> "PairVerdicts":
         """A later verdict wins. A pair may be named in either order."""
         ours, theirs = ({own.curie: at for at, own in enumerate(side)} for side in (asking, offered))
-        last: dict[tuple[int, str], Verdict] = {}
+        last: dict[int, dict[str, Verdict]] = {}
         for verdict in verdicts:
             ends = (verdict.code, verdict.concept), (verdict.concept, verdict.code)
             fitting = [(a, b) for a, b in ends if a in ours and (b in theirs or b in (NEW, IGNORE))]
@@ -37,9 +41,13 @@ class PairVerdicts(NamedTuple):
                 raise InputError(
                     f"{verdict.place}: {verdict.code} and {verdict.concept} are not a class of each ontology."
                 )
-            last[ours[fitting[0][0]], fitting[0][1]] = verdict
+            own, other = last.setdefault(ours[fitting[0][0]], {}), fitting[0][1]
+            for earlier in [key for key, was in own.items() if was.is_accepted and verdict.is_accepted]:
+                if one_to_one or not {earlier, other} <= theirs.keys():
+                    del own[earlier]
+            own[other] = verdict
         found = cls(set(), set(), set(), [])
-        for (query, other), verdict in last.items():
+        for query, other, verdict in ((query, *item) for query, own in last.items() for item in own.items()):
             if other in theirs:
                 (found.accepted if verdict.is_accepted else found.rejected).add((query, theirs[other]))
             elif verdict.is_accepted:

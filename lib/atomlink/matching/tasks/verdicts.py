@@ -1,5 +1,6 @@
 """Editors' verdicts, tied to the terms and to the release's concepts."""
 
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from atomlink.text.free_text import as_typed
 
 IGNORED = -2  # in place of a concept
 _PROBLEMS_SHOWN = 20
+_DATE_OR_ROUNDED = re.compile(r"\d+([-/.]\d+){2}|\d+-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d+|[\d.,]+E\+\d+")
 
 
 @dataclass
@@ -43,7 +45,8 @@ class Review:
     def covers(self, other: "Review") -> bool:
         """Whether this review has a verdict on all that the other has."""
         open_rejections = {pair for pair in other.rejected - self.rejected if pair[0] not in self.accepted}
-        return other.accepted.keys() <= self.accepted.keys() and not open_rejections
+        still_open = {query for query, _ in other.accepted.items() - self.rejected}
+        return still_open <= self.accepted.keys() and not open_rejections
 
 
 def resolve(
@@ -62,6 +65,8 @@ def resolve(
     review = Review()
     for file in files:
         accepted: dict[int, int] = {}
+        # Each run numbers its new concepts afresh, so such a number means something only within one file.
+        mark = hashlib.sha256(repr([own.code for own in file]).encode()).hexdigest()[:6]
         said: dict[tuple[int, str], bool] = {}
         # Acceptances go last: where two concepts have since merged, they win over a rejection of the other.
         for verdict in sorted((v for v in file if v.concept in concept_of), key=attrgetter("is_accepted")):
@@ -71,7 +76,9 @@ def resolve(
                 raise InputError(f"{verdict.place}: this contradicts another verdict on {verdict.code}.")
             review.add(query, concept, verdict.is_accepted)
             if verdict.is_accepted:
-                review.new_concepts[query] = verdict.new_concept * (concept == NONE)
+                review.new_concepts[query] = re.sub(r"^NEW\d{6}$", rf"\g<0>-{mark}", verdict.new_concept) * (
+                    concept == NONE
+                )
             if verdict.comment:
                 review.comments[query] = verdict.comment
     return review
@@ -94,15 +101,13 @@ class _Codes:
 
     def __call__(self, verdict: Verdict) -> set[int]:
         exact = self.by_code[verdict.source, verdict.code]
-        if not verdict.term:
-            return exact
-        alike = exact | self.by_value[verdict.source, _value(verdict.code)]
         named = self.by_term[verdict.source, as_typed(verdict.term)]
-        if not alike and re.search(
-            r"\d[-/. ]\w|[a-z]-\d|\dE\+\d", verdict.code
-        ):  # a date, or a rounded number
+        alike = exact | self.by_value[verdict.source, _value(verdict.code)]
+        if not verdict.term or exact & named:
+            return exact & named or exact
+        if not alike and _DATE_OR_ROUNDED.fullmatch(verdict.code):
             return named
-        return (alike & named or alike) if len(alike) > 1 or not exact else exact
+        return alike & named or (alike if exact else set())
 
 
 def _value(code: str) -> object:

@@ -125,10 +125,7 @@ def recipe_of(given: Input, settings: IngestSettings) -> Recipe:
     beside = [own for file in given.files for own in companions(file).values()]
     for index, file in enumerate([*given.files, *beside]):
         inputs[f"{file.name} ({index + 1})" if file.name in inputs else file.name] = file.checksum()
-    # Left out while it is the default, so that the atoms of earlier releases of atomlink stay up to date.
-    is_default = settings.entry_term_types == IngestSettings().entry_term_types
-    chosen = settings.model_dump(exclude={"entry_term_types"} if is_default else None)
-    return Recipe(stage="ingest", inputs=inputs, settings=chosen)
+    return Recipe(stage="ingest", inputs=inputs, settings=settings.model_dump())
 
 
 def _is_wanted(name: str) -> bool:

@@ -35,7 +35,11 @@ function change(changes) {
 }
 
 const verdictOf = row => work[row.id]?.[0] ?? "";
-const commentOf = row => work[row.id]?.[2] ?? "";
+const identity = (source, code, term) => JSON.stringify(command === "link" ? term.toLowerCase().split(/\s+/) : [source, code]);
+const earlierOf = new Map(earlier.map(line => [identity(...line), line]));
+const earlierLine = row => earlierOf.size && earlierOf.get(identity(row.source, row.code, row.term)) || [];
+const commentOf = row => work[row.id]?.[2] ?? earlierLine(row)[6] ?? "";
+const isOpen = row => !verdictOf(row) && (row.wasSettled ??= ["accept", "ignore"].includes(earlierLine(row)[4])) === false;
 
 function decide(some, verdict, concept) {
   const states = some.map(row => [row, [
@@ -59,10 +63,9 @@ function undo() {
 }
 
 function save() {
-  const identity = (source, code, term) => JSON.stringify(command === "link" ? term.toLowerCase().split(/\s+/) : [source, code]);
   const mine = rows.filter(row => work[row.id]).map(row => {
     const [verdict, concept, comment] = work[row.id];
-    return [row.source, row.code, row.term, concept, verdict, "", comment];
+    return [row.source, row.code, row.term, concept, verdict, concept === NEW && earlierLine(row)[5] || "", comment];
   });
   const decided = new Map(mine.filter(line => line[4]).map(line => [identity(...line), line]));
   const stands = line => {
@@ -139,7 +142,7 @@ function drawList() {
 
 function drawProgress() {
   const toReview = rows.filter(row => row.status === "review"), due = toReview.length ? toReview : rows;
-  const done = due.filter(verdictOf).length, open = listed.filter(row => !verdictOf(row)).length;
+  const done = due.filter(verdictOf).length, open = listed.filter(isOpen).length;
   Object.assign(element("progress"), { max: due.length || 1, value: done });
   element("done").textContent = `${done.toLocaleString("en")} of ${due.length.toLocaleString("en")} reviewed`;
   element("bulk").replaceChildren(`${open.toLocaleString("en")} listed and open `, make("kbd", {}, "B"));
@@ -158,7 +161,7 @@ function move(by) {
 
 function filter() {
   const wanted = element("search").value.toLowerCase(), kind = element("filter").value;
-  const fits = row => !kind || kind === `status:${row.status}` || kind === (verdictOf(row) ? "decided" : "open");
+  const fits = row => !kind || kind === `status:${row.status}` || kind === (isOpen(row) ? "open" : "decided");
   const textOf = row => row.text ??= [row.code, ...row.card[0], row.answer, nameOf(row.answer), row.reason].join("\n").toLowerCase();
   listed = rows.filter(row => fits(row) && (!wanted || textOf(row).includes(wanted)));
   move(-place);
@@ -171,7 +174,7 @@ const ACTIONS = {
   j: () => move(1), arrowdown: () => move(1), k: () => move(-1), arrowup: () => move(-1),
   pagedown: () => move(pageRows()), pageup: () => move(-pageRows()), home: () => move(-place), end: () => move(listed.length),
   a: () => decideHere("accept"), r: () => decideHere("reject"), n: () => decideHere("new"), i: () => decideHere("ignore"),
-  b: () => { decide(listed.filter(row => !verdictOf(row)), element("bulk-verdict").value); move(0); },
+  b: () => { decide(listed.filter(isOpen), element("bulk-verdict").value); move(0); },
   c: () => element("comment").focus(), f: () => element("filter").focus(), "/": () => element("search").select(),
   u: undo, s: save,
 };
