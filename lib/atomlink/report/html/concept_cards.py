@@ -57,7 +57,7 @@ def entry_cards(entries: Sequence[SourceConcept]) -> list[Card]:
 
 
 def _curie(source: str, code: str) -> str:
-    return code if code.startswith(f"{source}:") else f"{source}:{code}"
+    return code if ":" in code else f"{source}:{code}"
 
 
 def _few(texts: Sequence[str]) -> list[str]:

@@ -115,9 +115,9 @@ function drawDetail() {
   element("reason").textContent = `${nameOf(row.answer) || "Undecided"} (${row.status}): ${row.reason}`;
   element("comment").value = commentOf(row);
   element("sides").replaceChildren(
-    side(["Your term"], row.card, compared?.[0].slice(0, 1) ?? [], { className: "side term" }),
+    side(["Your term"], row.card, compared?.[0] ?? [], { className: "side term" }),
     ...row.candidates.map(([concept, probability], at) => side(
-      [make("kbd", {}, String(at + 1)), ` ${concept} · ${probability.toFixed(2)}`], cards[concept], [row.term], {
+      [make("kbd", {}, String(at + 1)), ` ${concept} · ${probability.toFixed(2)}`], cards[concept], row.card[0], {
         className: `side ${concept === chosen ? verdict : concept === row.answer ? "proposed" : ""}`,
         role: "button",
         onclick: () => decideHere("accept", concept),
@@ -145,7 +145,7 @@ function drawProgress() {
   const done = due.filter(verdictOf).length, open = listed.filter(isOpen).length;
   Object.assign(element("progress"), { max: due.length || 1, value: done });
   element("done").textContent = `${done.toLocaleString("en")} of ${due.length.toLocaleString("en")} reviewed`;
-  element("bulk").replaceChildren(`${open.toLocaleString("en")} listed and open `, make("kbd", {}, "B"));
+  element("bulk").replaceChildren(`all ${open.toLocaleString("en")} open in the list `, make("kbd", {}, "B"));
   element("bulk").disabled = !open;
   element("undo").disabled = !undone.length;
 }
