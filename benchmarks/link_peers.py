@@ -30,6 +30,8 @@ def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str],
         by_code[code][name] = None
     lines = ["<rdf:RDF " + " ".join(f'xmlns:{prefix}="{iri}"' for prefix, iri in _NAMESPACES.items()) + ">"]
     lines.append('<owl:Ontology rdf:about="https://example.org/names"/>')
+    # Unless it is declared, the synonyms are not read.
+    lines.append(f'<owl:AnnotationProperty rdf:about="{_NAMESPACES["oboInOwl"]}hasExactSynonym"/>')
     for number, (label, *synonyms) in enumerate(by_code.values()):
         lines.append(
             f'<owl:Class rdf:about="http://purl.obolibrary.org/obo/DOID_{number}"><rdfs:label>{escape(label)}</rdfs:label>'
