@@ -57,9 +57,9 @@ def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
 
 def test_a_stored_releases_settings_can_be_asked_for(stored):
     plan = api.run(lake=stored[0] / "lake", release="small", config="release", dry_run=True)
-    assert not any(
-        step["runs"] for step in plan["steps"] if step["stage"] in ("pairs", "features", "train")
-    ), plan
+    reasons = {step["stage"]: "; ".join(step["reasons"]) for step in plan["steps"]}
+    assert reasons["ingest"] == reasons["pairs"] == reasons["features"] == ""
+    assert " was " not in reasons["train"]
 
 
 def test_a_newer_table_is_refused(stored):

@@ -9,6 +9,7 @@ def test_clean_frees_only_what_no_model_points_to(own_lake, quick, tmp_path):
         release = api.releases(lake=own_lake)["releases"]["small"]
         return {model["model"]: model["state"] for model in release["models"]}
 
+    api.clean(lake=own_lake)  # Spark leaves an uncommitted file for an empty table.
     settings = quick | {"train.epochs": 1}
     api.train(model="lstm", out=tmp_path / "outside", lake=own_lake, settings=settings)
     figures = api.evaluate(tmp_path / "outside", lake=own_lake, settings=settings)

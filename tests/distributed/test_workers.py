@@ -60,7 +60,8 @@ def test_two_ranks_step_as_one_rank_does_on_the_joint_batch(lake, two_ranks, tmp
     job, settings = plan(lake, tmp_path, wide | {"train.batch_size": 2 * wide["train.batch_size"]})
     ((alone,),) = launch(FinalStates([job]), 1, settings)
     for name, weight in states[0].items():
-        np.testing.assert_allclose(weight, alone[name], atol=1e-4, err_msg=name)
+        # Adam magnifies rounding where a gradient is near 0. A wrong one would differ by a step of 3e-3.
+        np.testing.assert_allclose(weight, alone[name], atol=5e-4, err_msg=name)
 
 
 @pytest.mark.parametrize("model", ["lstm", "cnn-lstm"])

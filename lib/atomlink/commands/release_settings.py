@@ -20,7 +20,9 @@ def settings_of_release(release: Release, model: str | None) -> dict[str, Any]:
     """By dotted keys. Those of training are the named model's, or else the newest's that is no matcher."""
     found: dict[str, Any] = {}
     cards = {
-        folder: card for folder in (release.location / "models").children() if (card := find_card(folder))
+        folder: card
+        for folder in (release.location / "models").children()
+        if (card := find_card(folder)) and card.model.name == folder.name
     }
     fitting = [
         folder

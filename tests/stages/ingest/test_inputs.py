@@ -56,7 +56,7 @@ def test_the_full_download_is_read_as_it_is(spark, tmp_path):
 
 def test_other_downloads_and_members_that_point_outside(tmp_path):
     (tmp_path / "in").mkdir()
-    members = {"../../MRCONSO.RRF": MRCONSO, "__MACOSX/._MRCONSO.RRF": b"junk", "R/META/MRSTY.RRF": b""}
+    members = {"../../MRCONSO.RRF": MRCONSO, "__MACOSX/._MRCONSO.RRF": b"junk", "R/META/MRSAT.RRF": b""}
     assert unpacked(tmp_path / "in" / "a.zip", zipped(members)) == ["MRCONSO.RRF"]
     assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["a.zip"]
     assert (
