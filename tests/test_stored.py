@@ -56,7 +56,13 @@ def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
 
 
 def test_a_stored_releases_settings_can_be_asked_for(stored):
-    plan = api.run(lake=stored[0] / "lake", release="small", config="release", dry_run=True)
+    plan = api.run(
+        lake=stored[0] / "lake",
+        release="small",
+        config="release",
+        dry_run=True,
+        settings={"model.name": "cnn-lstm"},
+    )
     reasons = {step["stage"]: "; ".join(step["reasons"]) for step in plan["steps"]}
     assert reasons["ingest"] == reasons["pairs"] == reasons["features"] == ""
     assert " was " not in reasons["train"]
