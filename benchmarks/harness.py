@@ -7,10 +7,10 @@ import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -39,9 +39,30 @@ def hardware() -> str:
     return f"{usable_cores()} cores of {model[1] if model else platform.machine()}, {memory_gigabytes()} GiB"
 
 
+class Sample(NamedTuple):
+    """Of all a command's processes together, since it started."""
+
+    seconds: float
+    core_seconds: float
+    memory: int
+
+
+def cost_of(samples: Sequence[Sample]) -> dict[str, float]:
+    return {
+        "seconds": round(samples[-1].seconds - samples[0].seconds, 1),
+        "core_minutes": round((samples[-1].core_seconds - samples[0].core_seconds) / 60, 1),
+        "peak_gb": round(max(own.memory for own in samples) / 1e9, 1),
+    }
+
+
 def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
     """An atomlink command's result, and the time, CPU time and peak memory of all its processes."""
-    started, peak, busy = time.perf_counter(), 0, {}
+    summary, samples = sample_command(*arguments)
+    return summary, cost_of(samples)
+
+
+def sample_command(*arguments: object) -> tuple[dict[str, Any], list[Sample]]:
+    started, samples, busy = time.perf_counter(), [Sample(0, 0, 0)], {}
     with tempfile.TemporaryFile() as output:
         command = psutil.Popen(
             [sys.executable, "-m", "atomlink", *map(str, arguments), "--json"], stdout=output
@@ -49,8 +70,9 @@ def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
         while command.poll() is None:
             with suppress(psutil.Error):
                 family = [command, *command.children(recursive=True)]
-                peak = max(peak, sum(own.memory_info().rss for own in family))
                 busy |= {own.pid: sum(own.cpu_times()[:2]) for own in family}
+                memory = sum(own.memory_info().rss for own in family)
+                samples.append(Sample(time.perf_counter() - started, sum(busy.values()), memory))
             time.sleep(0.1 if time.perf_counter() < started + 30 else 0.5)
         if command.returncode:
             sys.exit(f"atomlink {arguments[0]} failed.")
@@ -58,8 +80,7 @@ def run_command(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
         summary = json.load(output)
     if summary.get("skipped"):
         sys.exit(f"{arguments[0]} was up to date, so nothing was measured. Use an empty --work folder.")
-    seconds, core_minutes = round(time.perf_counter() - started, 1), round(sum(busy.values()) / 60, 1)
-    return summary, {"seconds": seconds, "core_minutes": core_minutes, "peak_gb": round(peak / 1e9, 1)}
+    return summary, [*samples, Sample(time.perf_counter() - started, sum(busy.values()), 0)]
 
 
 def _warn_of_stolen_time(name: str, before: Any) -> None:

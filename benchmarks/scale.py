@@ -1,11 +1,13 @@
 """Every stage at the size of the full UMLS, with the default settings.
 
-Runs each as its own command, on a large release and on its first tenth, and samples the memory of all its
-processes together. The last line printed is JSON.
+Runs `run`, and then each task, on a large release and on its first tenth, and samples the memory of all a
+command's processes together. The last line printed is JSON.
 """
 
 import json
 import random
+import sys
+from bisect import bisect
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,23 +22,25 @@ from atomlink.formats.tabular.writers import to_tsv
 from atomlink.matching.linking.synthetic_terms import mistyped
 from atomlink.numeric.quantised import Quantised
 from atomlink.storage import Location
-from harness import Results, hardware, parser, run_command
+from harness import Results, cost_of, hardware, parser, run_command, sample_command
 
-STAGES = (
-    "ingest",
-    "pairs",
-    "features",
-    "train",
-    "evaluate",
-    "report",
-    "matcher",
-    "index",
-    "link",
-    "recall",
-    "insert",
-    "cluster",
+STAGES = ("run", "matcher", "index", "link", "recall", "insert", "cluster")
+SPARK_STAGES = ("ingest", "pairs", "features")
+COUNTS = (
+    "atoms",
+    "concepts",
+    "edges",
+    "positives",
+    "negatives",
+    "words",
+    "training_pairs",
+    "calibration_accuracy",
+    "accepted",
+    "matched",
+    "pairwise_f1",
+    "b_cubed_f1",
+    "baselines",
 )
-COUNTS = ("atoms", "concepts", "edges", "positives", "negatives", "words", "average_precision", "accepted")
 LINKED, INSERTED, RECALLED = 100_000, 10_000, 500
 AUI, STR, AUI1, AUI2 = 7, 14, 1, 5  # places in MRCONSO and MRREL
 
@@ -95,14 +99,37 @@ def recall(terms: Path, lake: Path, release: str) -> dict[str, float]:
     return {"same_first_answer": sum(a == b for a, b in zip(indexed, exact, strict=True)) / len(texts)}
 
 
+def counts_in(summary: dict[str, Any]) -> dict[str, Any]:
+    return {key: summary[key] for key in COUNTS if key in summary}
+
+
+def plain_run(files: Path, lake: Path) -> dict[str, Any]:
+    """Each stage's samples are cut out by the seconds that it reports."""
+    summary, samples = sample_command("run", files, "--lake", lake)
+    costs, start, end = {}, 0, 0.0
+    for stage in (*SPARK_STAGES, "train"):
+        if summary[stage]["skipped"]:
+            sys.exit(f"{stage} was up to date, so nothing was measured. Use an empty --work folder.")
+        end += summary[stage]["seconds"]
+        cut = bisect(samples, end, key=lambda sample: sample.seconds)
+        costs[stage], start = cost_of(samples[start : cut + 1]) | counts_in(summary[stage]), cut
+    on_spark = sum(costs[stage]["seconds"] for stage in SPARK_STAGES)
+    return costs | {
+        "evaluate and report": cost_of(samples[start:]),
+        "all": cost_of(samples),
+        "after_spark_over_spark": round(samples[-1].seconds / on_spark - 1, 2),
+        "figures": {key: own for key, own in summary["evaluate"].items() if key != "curve"},
+    }
+
+
 def run_stage(stage: str, files: Path, work: Path) -> dict[str, Any]:
     names, lake = next(files.rglob("MRCONSO.RRF")), work / "default"
     terms = partial(misspelt_names, names, out=work / "terms.tsv")
+    if stage == "run":
+        return plain_run(files, lake)
     if stage == "recall":
         return recall(misspelt_names(names, RECALLED, work / "few.tsv"), lake, files.name)
     commands = {
-        "ingest": lambda: ["ingest", files],
-        "evaluate": lambda: ["evaluate", lake / files.name / "models/cnn-lstm"],
         "matcher": lambda: ["train", "--model", "matcher"],
         "index": lambda: ["lookup", "asthma"],
         "link": lambda: ["link", terms(LINKED), "--out", work / "linked.tsv"],
@@ -111,7 +138,7 @@ def run_stage(stage: str, files: Path, work: Path) -> dict[str, Any]:
     summary, cost = run_command(
         *commands.get(stage, lambda: [stage])(), "--lake", lake, "--release", files.name
     )
-    return cost | {key: summary[key] for key in COUNTS if key in summary}
+    return cost | counts_in(summary)
 
 
 def main() -> None:

@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # sbatch conf/train.slurm LAKE [OPTIONS OF `atomlink train`]
-# Run it from a checkout that all nodes see, with ssh allowed between a job's nodes.
-# Not yet run on a Slurm cluster.
+# Run it from a checkout that all nodes see. Each GPU gets one task.
 #SBATCH --job-name=atomlink
 #SBATCH --nodes=2
 #SBATCH --gpus-per-node=4
@@ -16,23 +15,18 @@ set -euo pipefail
 lake=$1
 shift
 per_node=${SLURM_GPUS_ON_NODE:-1}
-hosts=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed "s/$/:$per_node/" | paste -sd,)
-python=$PWD/.venv/bin/python
+cores=$((${SLURM_CPUS_PER_TASK:-1} > per_node ? SLURM_CPUS_PER_TASK / per_node : 1))
 
-# Horovod puts the whole environment on ssh's command line, so start from a clean one.
-env -i HOME="$HOME" PATH="$PATH" LD_LIBRARY_PATH="${LD_LIBRARY_PATH:-}" \
-    .venv/bin/horovodrun --gloo -np $((SLURM_JOB_NUM_NODES * per_node)) -H "$hosts" \
-    "$python" -X "job=$SLURM_JOB_ID" "$PWD/jobs/train.py" --lake "$lake" \
-    --set "workers.cache_dir=/tmp/atomlink-$USER" "$@" &
-launcher=$!
+srun --ntasks=$((SLURM_JOB_NUM_NODES * per_node)) --ntasks-per-node="$per_node" --cpus-per-task="$cores" \
+    --kill-on-bad-exit .venv/bin/python jobs/slurm.py train --lake "$lake" \
+    --set "workers.cache_dir=/tmp/atomlink-$USER" --set "workers.threads=$cores" "$@" &
+tasks=$!
 
-# Three minutes before the limit, ask this node's ranks to stop. They tell the others, and rank 0 saves.
-# The signal goes to the ranks and not to horovodrun, which would give them only five seconds.
-# Python ignores -X job=, which only tells this job's ranks from those of your other jobs.
+# Three minutes before the limit, ask the ranks to save and stop, and queue the job again to resume.
 out_of_time() {
-    pkill -TERM -u "$USER" -f "^[^ ]*python -X job=$SLURM_JOB_ID "
-    wait "$launcher" || scontrol requeue "$SLURM_JOB_ID"
+    scancel --signal=TERM "$SLURM_JOB_ID.0"
+    wait "$tasks" || scontrol requeue "$SLURM_JOB_ID"
     exit
 }
 trap out_of_time USR1
-wait "$launcher"
+wait "$tasks"

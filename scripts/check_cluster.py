@@ -15,7 +15,8 @@ import pyarrow as pa
 from deltalake import DeltaTable
 
 from atomlink import api
-from standalone import ROOT, Cluster, result_of, standalone_cluster
+from services import SAMPLE, result_of
+from standalone import Cluster, standalone_cluster
 
 KEYS = {
     "atoms": ["atom_id"],
@@ -84,4 +85,4 @@ def read(lake: Path, table: str) -> pa.Table:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        check(Path(sys.argv[1]).absolute() if sys.argv[1:] else ROOT / "lib/atomlink/sample", Path(scratch))
+        check(Path(sys.argv[1]).absolute() if sys.argv[1:] else SAMPLE, Path(scratch))

@@ -9,26 +9,20 @@ wheel given to `--py-files`.
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 import urllib.request
-import venv
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
-import pyspark
 
-ROOT = Path(__file__).resolve().parent.parent
-SPARK_BIN = Path(pyspark.__file__).with_name("bin")
-LOOPBACK = "127.0.0.1"
+from services import LOOPBACK, ROOT, SPARK_BIN, build_wheel, environment_without_atomlink, free_port, service
+
 WORKERS = 2
 
 
@@ -55,38 +49,9 @@ class Cluster:
         return [child for worker in self.workers for child in worker.children() if child.name() == "java"]
 
 
-def result_of(job: subprocess.Popen[bytes]) -> dict[str, Any]:
-    output = job.communicate()[0].decode()
-    if job.returncode:
-        sys.exit(f"The job failed with status {job.returncode}:\n{output}")
-    # spark-submit sends the driver's stderr to stdout too.
-    return json.loads([line for line in output.splitlines() if line.startswith("{")][-1])
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def service(
-    command: Sequence[object], log: Path, environment: dict[str, str] | None = None
-) -> Iterator[psutil.Process]:
-    """A background process, ended with all its children when the block ends."""
-    with log.open("w") as output:
-        process = psutil.Popen(list(map(str, command)), env=environment, stdout=output, stderr=output)
-    try:
-        yield process
-    finally:
-        for member in [*process.children(recursive=True), process]:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
-        process.wait()
-
-
 @contextmanager
 def standalone_cluster(folder: Path) -> Iterator[Cluster]:
-    python = str(_environment_without_atomlink(folder / "python"))
+    python = str(environment_without_atomlink(folder / "python"))
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
         "SPARK_HOME": str(SPARK_BIN.parent),
         "SPARK_LOCAL_IP": LOOPBACK,
@@ -111,7 +76,7 @@ def standalone_cluster(folder: Path) -> Iterator[Cluster]:
             return running.enter_context(service(command, folder / f"{name}.log", environment))
 
         start("master", "master.Master", "--port", port, "--webui-port", web_port)
-        wheel = _build_wheel(folder)
+        wheel = build_wheel(folder)
         _wait_for_workers(web_port, 0)
         resources = "--cores", 1, "--memory", "2g", "--webui-port", 0
         workers = [
@@ -127,28 +92,6 @@ def standalone_cluster(folder: Path) -> Iterator[Cluster]:
         ]
         _wait_for_workers(web_port, WORKERS)
         yield Cluster(master, wheel, environment, workers)
-
-
-def _environment_without_atomlink(folder: Path) -> Path:
-    """Our packages by way of a path file. Python ignores the one in there that leads to the checkout."""
-    venv.create(folder, symlinks=True)
-    next(folder.glob("lib/*/site-packages")).joinpath("dependencies.pth").write_text(
-        sysconfig.get_path("purelib")
-    )
-    python = folder / "bin" / "python"
-    if not subprocess.run([python, "-I", "-c", "import atomlink"], capture_output=True).returncode:
-        sys.exit("The executors could import atomlink without the wheel. Run this from `make setup`'s .venv.")
-    return python
-
-
-def _build_wheel(folder: Path) -> Path:
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder],
-        cwd=ROOT,
-        check=True,
-        capture_output=True,
-    )
-    return next(folder.glob("atomlink-*.whl"))
 
 
 def _wait_for_workers(web_port: int, count: int) -> None:

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from dataclasses import dataclass, replace
+from unittest.mock import patch
 
 import numpy as np
 
@@ -33,6 +34,22 @@ class FinalStates:
             run.finish()
             states.append(ranks.gather(run.train_step.encoder.export() | {"vectors": run.train_step.vectors}))
         return states
+
+
+@dataclass
+class OnHost:
+    """What of the step that a GPU gets would leave it. The step is traced, and never run."""
+
+    job: LakeJob
+
+    def run(self, ranks, workers):
+        import horovod.tensorflow as hvd
+
+        with (
+            patch("atomlink.models.encoder.has_gpu", return_value=True),
+            patch("keras.src.backend.tensorflow.rnn._is_gpu_available", return_value=True),
+        ):
+            return self.job.trainer(ranks, workers).train_step.host_operations(), hvd.nccl_built()
 
 
 @dataclass

@@ -12,6 +12,7 @@ from deltalake import DeltaTable
 
 import atomlink
 from atomlink.datasets.model_inputs import inputs_of
+from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release, Snapshot
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.models.subword.words import RARITIES, Shape, rarities_of
@@ -97,7 +98,9 @@ def loose_snapshot(folder, table, parts, row_group_size=None):
     files = [folder / f"part-{index:03}.parquet" for index in range(len(parts))]
     for file, part in zip(files, parts, strict=True):
         pq.write_table(part, file, row_group_size=row_group_size)
-    return Snapshot(table, Location.of(folder), 0, tuple(map(Location.of, files)), None)
+    recipe = Recipe(stage=table.stage, inputs={}, settings={})
+    manifest = Manifest(recipe=recipe, counts={table.name: sum(map(len, parts))})
+    return Snapshot(table, Location.of(folder), 0, tuple(map(Location.of, files)), manifest)
 
 
 def command(*arguments, settings=None):

@@ -26,7 +26,7 @@ def memory_gigabytes() -> int:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each step's tensors back to the system, only to fault them in again."""
+    """Stop glibc from handing each step's arrays back to the system, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):

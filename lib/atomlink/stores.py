@@ -10,9 +10,7 @@ from pyarrow import fs
 
 from atomlink.errors import InputError
 
-_NEEDS_HADOOP = (
-    "HDFS needs libhdfs: set HADOOP_HOME, and CLASSPATH to the output of `hadoop classpath --glob`."
-)
+_HADOOP = ("hdfs", "viewfs")
 
 
 def open_store(uri: str, options: Mapping[str, str]) -> tuple[fs.FileSystem, str]:
@@ -21,9 +19,10 @@ def open_store(uri: str, options: Mapping[str, str]) -> tuple[fs.FileSystem, str
     host, slash, path = rest.partition("/")
     try:
         system = _store(scheme, host, tuple(sorted(options.items())))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{uri} cannot be opened: {error}. {_NEEDS_HADOOP * (scheme == 'hdfs')}") from None
-    return system, ("" if scheme in ("hdfs", "viewfs") else host.partition("@")[0]) + slash + path
+    except (pa.ArrowException, OSError, RuntimeError) as error:
+        remedy = " Set HADOOP_CONF_DIR to the cluster's settings." * (scheme in _HADOOP)
+        raise InputError(f"{uri} cannot be opened: {error}.{remedy}") from None
+    return system, ("" if scheme in _HADOOP else host.partition("@")[0]) + slash + path
 
 
 @cache
@@ -47,6 +46,10 @@ def _store(scheme: str, host: str, options: tuple[tuple[str, str], ...]) -> fs.F
         given, account = named("azure_", "storage_"), str(urlsplit(f"//{host}").hostname).partition(".")[0]
         keys = ("account_key", "sas_token", "client_id", "client_secret", "tenant_id")
         return fs.AzureFileSystem(account, **{key: given[key] for key in keys if key in given})
+    if scheme in _HADOOP:
+        from atomlink.hdfs import open_hdfs
+
+        return open_hdfs(scheme, host, dict(options))
     if scheme == "gs":
         given = named("google_")
         if key_file := given.get("service_account", given.get("application_credentials")):

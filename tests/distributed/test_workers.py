@@ -15,7 +15,7 @@ from atomlink.config import load_settings
 from atomlink.distributed.launch import launch
 from atomlink.model_store import load_model
 from atomlink.storage import Location
-from rank_jobs import Accident, FinalStates, SlowWrite, plan
+from rank_jobs import Accident, FinalStates, OnHost, SlowWrite, plan
 from releases import command
 
 
@@ -62,6 +62,20 @@ def test_two_ranks_step_as_one_rank_does_on_the_joint_batch(lake, two_ranks, tmp
     for name, weight in states[0].items():
         # Adam magnifies rounding where a gradient is near 0. A wrong one would differ by a step of 3e-3.
         np.testing.assert_allclose(weight, alone[name], atol=5e-4, err_msg=name)
+
+
+def test_the_default_step_stays_on_a_gpu_but_for_gloos_exchanges(lake, quick, tmp_path):
+    job, settings = plan(lake, tmp_path, quick)
+    strays, has_nccl = launch(OnHost(job), 2, settings)
+    assert set(strays) == (set() if has_nccl else {"HorovodAllgather", "HorovodAllreduce"})
+
+
+def test_doctor_times_steps_and_stores_nothing(lake, quick):
+    before = set(lake.rglob("*"))
+    checks = {own["name"]: own for own in api.doctor(time_steps=5, lake=lake, settings=quick)["checks"]}
+    pairs = json.loads((lake / "small/models/cnn-lstm/model.json").read_text())["summary"]["training_pairs"]
+    assert f"on 1 worker(s), so the steps over {2 * pairs:,} pairs take" in checks["Training"]["found"]
+    assert set(lake.rglob("*")) == before
 
 
 @pytest.mark.parametrize("model", ["lstm", "cnn-lstm"])

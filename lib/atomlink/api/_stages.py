@@ -22,6 +22,7 @@ from atomlink.api._arguments import (
 from atomlink.commands import data_stages, train_model
 from atomlink.config import Settings
 from atomlink.distributed.launch import check_workers
+from atomlink.errors import InputError
 from atomlink.formats.tabular.pair_files import read_pairs
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
@@ -271,17 +272,30 @@ def doctor(
     *,
     store_jars: PathLike | None = None,
     install_horovod: bool = False,
+    nccl: bool = False,
+    time_steps: int = 0,
+    workers: int = 1,
+    lake: PathLike = "lake",
+    release: str | None = None,
     config: PathLike = "default",
     settings: Overrides = None,
 ) -> Result:
-    """Check Java, Delta's jars, Horovod and GPUs. If asked, first store the jars or build Horovod."""
+    """Check Java, Delta's jars, Horovod and GPUs. If asked, first store the jars or build Horovod.
+
+    `time_steps` times so many training steps on a release that has its pairs and features.
+    """
     from atomlink.commands.doctor import examine
     from atomlink.distributed.horovod_build import install
 
-    chosen = settings_of(config, settings)
+    if time_steps < 0:
+        raise InputError(f"--time-steps is {time_steps}, and cannot be negative.")
+    if nccl and not install_horovod:
+        raise InputError("--nccl says how to build Horovod. Add --install-horovod.")
+    chosen = settings_of(config, settings, lake, release)
+    timed = release_in(lake, release, chosen) if time_steps else None
     if install_horovod:
-        install()
-    return examine(chosen, Path(store_jars).absolute() if store_jars else None)
+        install(nccl)
+    return examine(chosen, Path(store_jars).absolute() if store_jars else None, workers, timed, time_steps)
 
 
 def _without_release(config: PathLike) -> PathLike:

@@ -213,13 +213,17 @@ def clean(
     return api.clean(keep=keep or (), dry_run=dry_run, release=release, **shared)
 
 
-@command(describe=describe_checks)
+@command("workers", *IN_LAKE, describe=describe_checks)
 def doctor(
     store_jars: Annotated[str | None, option("DIR", "Fetch Delta's jars for an offline cluster.")] = None,
     install_horovod: Annotated[
         bool, typer.Option("--install-horovod", help="Compile Horovod into this environment.")
     ] = False,
+    nccl: Annotated[bool, typer.Option("--nccl", help="With --install-horovod: build it for GPUs.")] = False,
+    time_steps: Annotated[int, option("N", "Time N training steps on the release, to size a job.")] = 0,
     **shared: Any,
 ) -> Result:
     """Check Java, Delta's jars, Horovod and GPUs, and say how to mend each."""
-    return api.doctor(store_jars=store_jars, install_horovod=install_horovod, **shared)
+    return api.doctor(
+        store_jars=store_jars, install_horovod=install_horovod, nccl=nccl, time_steps=time_steps, **shared
+    )

@@ -14,7 +14,7 @@ from atomlink.results import Json
 
 def cluster(release: Release, workers: int, settings: Settings) -> Json:
     model = train_model.matcher_of(release, workers, settings)
-    atoms = ReleaseView.of(release, settings)
+    atoms = ReleaseView.of(release, settings, workers)
     card = read_card(model)
 
     def build(recipe: Recipe) -> Manifest:

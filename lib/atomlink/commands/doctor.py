@@ -5,15 +5,21 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from atomlink.config import Settings
-from atomlink.errors import AtomlinkError
+from atomlink.console import duration
+from atomlink.distributed.launch import check_workers, launch
+from atomlink.errors import AtomlinkError, InputError
+from atomlink.lake.release import Release
 from atomlink.lake.spark.jars import delta_jars, fetch_jars
+from atomlink.models.registry import model_of
 
 _BUILD_HOROVOD = "`atomlink doctor --install-horovod` builds it."
+_BUILD_NCCL = "Gradients travel through host memory. `atomlink doctor --install-horovod --nccl` mends that."
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,14 @@ class _Check:
     remedy: str = ""
 
 
-def examine(settings: Settings, store_jars: Path | None) -> dict[str, Any]:
-    checks = [java := _java(), _jars(settings, store_jars, java.ok), _horovod(), _gpus()]
+def examine(
+    settings: Settings, store_jars: Path | None, workers: int, release: Release | None, steps: int
+) -> dict[str, Any]:
+    """With a `release`, also time so many steps of training on it."""
+    checks = [java := _java(), _jars(settings, store_jars, java.ok), horovod := _horovod()]
+    checks.append(_gpus(workers if settings.workers.launcher == "local" else 1, horovod))
+    if release:
+        checks += _training(release, steps, workers, settings)
     return {"ok": all(check.ok for check in checks), "checks": [asdict(check) for check in checks]}
 
 
@@ -71,16 +83,42 @@ def _horovod() -> _Check:
     return _Check("Horovod", ok, answer, "" if ok else f"One worker runs without it. {_BUILD_HOROVOD}")
 
 
-def _gpus() -> _Check:
+def _gpus(workers: int, horovod: _Check) -> _Check:
     ok, answer = _ask("import tensorflow as tf; print(len(tf.config.list_physical_devices('GPU')))")
     if not ok:
         return _Check("GPUs", False, f"TensorFlow does not load: {answer}", "Install atomlink again.")
     if answer != "0":
-        return _Check("GPUs", True, f"{answer} visible to TensorFlow")
+        found = f"{answer} visible to TensorFlow"
+        if workers > int(answer):
+            return _Check("GPUs", False, f"{found}, for {workers} workers", "Start one worker for each GPU.")
+        is_slow = answer != "1" and "NCCL" not in horovod.found
+        return _Check("GPUs", True, found, _BUILD_NCCL if is_slow else "")
     if shutil.which("nvidia-smi"):
         remedy = "Install `tensorflow[and-cuda]` at the pinned version, and check CUDA_VISIBLE_DEVICES."
         return _Check("GPUs", False, "there is an NVIDIA driver, but TensorFlow sees no GPU", remedy)
     return _Check("GPUs", True, "none; training uses the CPU")
+
+
+def _training(release: Release, steps: int, workers: int, settings: Settings) -> Iterator[_Check]:
+    from atomlink.training.step_timing import TimingJob
+    from atomlink.training.training_jobs import LakeJob
+
+    if model_of(settings.model).reranks:
+        raise InputError("--time-steps: the matcher has no steps of its own. Time its encoder, cnn-lstm.")
+    check_workers(workers, settings)
+    job = LakeJob.plan(release, settings, release.location / ".never-written")
+    timing = launch(TimingJob(job, steps), workers, settings)
+    seconds = timing.pairs / timing.pairs_per_second
+    hours = seconds * timing.workers / 3600
+    yield _Check(
+        "Training",
+        True,
+        f"{timing.pairs_per_second:,.0f} pairs a second on {timing.workers} worker(s), so the steps over "
+        f"{timing.pairs:,} pairs take {duration(seconds)}, or {hours:.2f} worker-hours",
+    )
+    if timing.gpu:
+        strays = ", ".join(f"{count} {name}" for name, count in timing.host_operations.items())
+        yield _Check("The step", True, f"leaves the GPU for {strays}" if strays else "stays on the GPU")
 
 
 def _ask(code: str) -> tuple[bool, str]:

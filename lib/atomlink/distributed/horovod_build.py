@@ -5,7 +5,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tarfile
+import tempfile
 from importlib.util import find_spec
+from pathlib import Path
 
 from atomlink.console import say
 from atomlink.errors import AtomlinkError
@@ -25,20 +28,49 @@ VARIABLES = {
     "-DTENSORFLOW_VERSION=EIGEN_WORLD_VERSION*1000000000",
     "LDFLAGS": "-Wl,--as-needed",
 }
+_NCCL_VARIABLES = {"HOROVOD_GPU_OPERATIONS": "NCCL", "HOROVOD_NCCL_LINK": "SHARED"}
+# Horovod declares this and expects it of TensorFlow, which no longer exports it.
+_GPU_STREAM = """
+GpuStreamHandle stream_executor::gpu::AsGpuStreamValue(stream_executor::Stream* stream) {
+  return static_cast<GpuStreamHandle>(stream->platform_specific_handle().stream);
+}
+"""
 
 
-def install() -> None:
+def install(with_nccl: bool = False) -> None:
     if missing := [tool for tool in ("g++", "make") if not shutil.which(tool)]:
         raise AtomlinkError(
             f"Building Horovod needs {' and '.join(missing)} (Debian: apt-get install g++ make)."
         )
     environment = os.environ | VARIABLES | {"MAKEFLAGS": f"-j{min(usable_cores(), 8)}"}
     environment["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")  # for cmake
-    pip = [sys.executable, "-m", "pip", "install"]
-    # A wheel cached from another TensorFlow would install, and then fail to load.
-    build = [*pip, "--no-build-isolation", "--no-cache-dir", "--no-deps", "--force-reinstall", HOROVOD]
-    first = [] if find_spec("pip") else [[sys.executable, "-m", "ensurepip"]]
-    say("Compiling Horovod, which takes about five minutes.")
-    for command in (*first, [*pip, *REQUIREMENTS], build):
+    if with_nccl:
+        environment |= _NCCL_VARIABLES | {"HOROVOD_CUDA_HOME": str(_cuda_home())}
+
+    def run(*arguments: object) -> None:
+        command = [sys.executable, "-m", *map(str, arguments)]
         if subprocess.run(command, env=environment, stdout=2).returncode:
             raise AtomlinkError(f"`{' '.join(command)}` failed, for the reason above.")
+
+    say("Compiling Horovod, which takes about five minutes.")
+    if not find_spec("pip"):
+        run("ensurepip")
+    run("pip", "install", *REQUIREMENTS)
+    # A wheel cached from another TensorFlow would install, and then fail to load.
+    afresh = "--no-build-isolation", "--no-cache-dir", "--no-deps"
+    with tempfile.TemporaryDirectory() as folder:
+        run("pip", "download", *afresh, "--no-binary=horovod", "--dest", folder, HOROVOD)
+        with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
+            archive.extractall(folder, filter="data")
+        source = Path(folder, HOROVOD.replace("==", "-"))
+        if with_nccl:
+            with (source / "horovod/tensorflow/mpi_ops.cc").open("a") as operations:
+                operations.write(_GPU_STREAM)
+        run("pip", "install", *afresh, "--force-reinstall", source)
+
+
+def _cuda_home() -> Path:
+    home = os.environ.get("HOROVOD_CUDA_HOME")
+    if not (nvcc := shutil.which(f"{home}/bin/nvcc" if home else "nvcc")):
+        raise AtomlinkError("--nccl needs CUDA 12's nvcc. Put it on PATH, or set HOROVOD_CUDA_HOME.")
+    return Path(nvcc).parent.parent

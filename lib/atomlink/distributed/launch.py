@@ -16,9 +16,9 @@ def check_workers(workers: int, settings: Settings) -> None:
     if workers < 1:
         raise InputError(f"--workers is {workers}, and must be at least 1.")
     if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 and not is_rank():
-        warn("srun's tasks each work alone. To train together, start them as conf/train.slurm does.")
+        warn("srun's tasks each work alone. To make them the workers of one job, start jobs/slurm.py.")
     if is_rank() and workers > 1:
-        raise InputError("horovodrun has already started the workers. Leave out --workers.")
+        raise InputError("horovodrun or srun has already started the workers. Leave out --workers.")
     if (is_rank() or workers > 1 or settings.workers.launcher == "spark") and not find_spec("horovod"):
         raise InputError(
             "Several workers need Horovod, which is not installed. "

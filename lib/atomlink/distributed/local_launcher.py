@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,10 +19,10 @@ from typing import Any
 
 from horovod.runner.common.util.hosts import HostInfo, get_host_assignments
 from horovod.runner.gloo_run import create_run_env_vars, create_slot_env_vars
-from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
 from atomlink.config import WorkerSettings
 from atomlink.distributed.ranks import Job
+from atomlink.distributed.rendezvous import serving
 from atomlink.distributed.signals import on_stop_signal
 from atomlink.errors import AtomlinkError
 from atomlink.machine import share_out_cores, usable_cores
@@ -72,15 +71,10 @@ def run_on_local_workers(job: Job[Any], count: int, settings: WorkerSettings) ->
 def _rendezvous(count: int) -> Iterator[list[dict[str, str]]]:
     """Serve the ranks' first meeting, and yield the environment of each."""
     slots = get_host_assignments([HostInfo("localhost", count)], count)
-    with RendezvousHTTPServer((_LOOPBACK, 0), RendezvousHandler, verbose=0) as server:
-        server.init(slots)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        interface = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-        shared = create_run_env_vars(_LOOPBACK, [interface], str(server.server_port))
-        try:
-            yield [shared | create_slot_env_vars(slot) for slot in slots]
-        finally:
-            server.shutdown()
+    interface = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    with serving(_LOOPBACK, 0, slots) as port:
+        shared = create_run_env_vars(_LOOPBACK, [interface], str(port))
+        yield [shared | create_slot_env_vars(slot) for slot in slots]
 
 
 def _first_failure(workers: list[subprocess.Popen[bytes]]) -> int | None:

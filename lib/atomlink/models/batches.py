@@ -23,9 +23,13 @@ class Sequences(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """A batch's distinct sequences, longest first. Arrays outside a model, tensors inside."""
+    """A batch's distinct sequences, longest first. Arrays outside a model, tensors inside.
+
+    Integers have 64 bits, as TensorFlow keeps narrower ones off the GPU.
+    """
 
     words: Any  # [time, sequence]: a row of `vectors`, or NO_WORD
+    places: Any  # [position, 2]: the time and sequence of each word
     sequence_of_atom: Any  # one past the last sequence for an atom that has none
     word_ids: Any  # the distinct words
     vectors: Any  # and their vectors, looked up only when the step runs
@@ -70,16 +74,17 @@ def pack_sequences(sequences: Sequences, atoms: Array) -> Packed:
     distinct = distinct[distinct < 0]
     if not len(distinct):
         # Layers cannot run on nothing, so give them one word that no atom points to.
-        return Packed(np.zeros((1, 1), np.int32), np.ones(len(atoms), np.int32), np.zeros(1, np.int32), None)
-    words, word_ids = _number_words(sequences.words, distinct & (1 << 40) - 1, -(distinct >> 40))
-    return Packed(words, sequence_of_atom.astype(np.int32), word_ids, None)
+        words, word_ids, sequence_of_atom = np.zeros((1, 1), int), np.zeros(1, int), np.ones(len(atoms), int)
+    else:
+        words, word_ids = _number_words(sequences.words, distinct & (1 << 40) - 1, -(distinct >> 40))
+    return Packed(words, np.argwhere(words != NO_WORD), sequence_of_atom, word_ids, None)
 
 
 @kernel
 def _number_words(words: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
     """Number the batch's words as they first appear, through an open-addressed hash table."""
-    matrix = np.full((lengths[0], len(lengths)), NO_WORD, np.int32)
-    word_ids = np.empty(lengths.sum(), np.int32)
+    matrix = np.full((lengths[0], len(lengths)), NO_WORD, np.int64)
+    word_ids = np.empty(lengths.sum(), np.int64)
     mask = (4 << int(np.log2(len(word_ids)))) - 1
     table = np.full(mask + 1, NO_WORD, np.int32)
     count = 0

@@ -24,9 +24,10 @@ class Encoder(keras.layers.Layer):
 
     def batch_spec(self) -> Any:
         packed = Packed(
-            words=tf.TensorSpec([None, None], tf.int32),
-            sequence_of_atom=tf.TensorSpec([None], tf.int32),
-            word_ids=tf.TensorSpec([None], tf.int32),
+            words=tf.TensorSpec([None, None], tf.int64),
+            places=tf.TensorSpec([None, 2], tf.int64),
+            sequence_of_atom=tf.TensorSpec([None], tf.int64),
+            word_ids=tf.TensorSpec([None], tf.int64),
             vectors=tf.TensorSpec([None, self.dimensions], tf.float32),
         )
         return dict.fromkeys(self.parts, packed)
@@ -65,6 +66,10 @@ class Encoder(keras.layers.Layer):
         return named
 
 
+def has_gpu() -> bool:
+    return bool(tf.config.get_visible_devices("GPU"))
+
+
 def build_encoder(
     network: Callable[[int, bool], Encoder], dimensions: int, precision: str = "float32"
 ) -> Encoder:
@@ -72,6 +77,6 @@ def build_encoder(
     policy = keras.config.dtype_policy()
     keras.config.set_dtype_policy(precision)
     try:
-        return network(dimensions, bool(tf.config.get_visible_devices("GPU")))
+        return network(dimensions, has_gpu())
     finally:
         keras.config.set_dtype_policy(policy)

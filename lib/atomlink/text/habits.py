@@ -32,7 +32,6 @@ class Habit(NamedTuple):
 class Source:
     names: Names
     concept_of: Array  # negative for a name that is not the source's
-    key_order: Array | None = None  # of all the names, if it is known
 
     def concepts(self, keys: Array) -> Array:
         """A concept that has each key, or -1."""
@@ -56,8 +55,7 @@ class Source:
 
     @cached_property
     def _by_key(self) -> tuple[Array, Array]:
-        order = np.argsort(self.names.keys, kind="stable") if self.key_order is None else self.key_order
-        rows = order[self.concept_of[order] >= 0]
+        rows = self.names.key_order[self.concept_of[self.names.key_order] >= 0]
         return self.names.keys[rows], self.concept_of[rows]
 
 
@@ -80,11 +78,7 @@ def without_habit(habit: Habit, source: Source, other: Source) -> Source:
     names, (rows, bare) = source.names, source.showing(habit)
     is_new, keys = other.concepts(names.keys[rows]) < 0, names.keys.copy()
     keys[rows[is_new]] = bare[is_new]
-    return replace(
-        source,
-        names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys),
-        key_order=None,
-    )
+    return replace(source, names=replace(names, words=_trimmed(names.words, rows[is_new], habit), keys=keys))
 
 
 def _frequent_ends(source: Source) -> Iterator[Habit]:

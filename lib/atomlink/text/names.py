@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -91,11 +92,13 @@ class Names:
 
     def distinct_by(self, group_of: Array, preferred: Array, groups: int) -> Ragged:
         """Each group's names with distinct keys, the preferred ones first. A negative group is none."""
-        rows = np.flatnonzero((group_of >= 0) & (self.keys != 0))
-        rows = rows[np.argsort(~preferred[rows], kind="stable")]
-        _, first = np.unique(self.keys[rows] + group_of[rows].astype(np.uint64), return_index=True)
-        rows = rows[np.sort(first)]
-        return Ragged.grouping(group_of[rows], rows, groups)
+        group_of, preferred = group_of.astype(np.int64), preferred.astype(bool)
+        return Ragged(*_distinct_by(self.keys, self.key_order, group_of, preferred, groups))
+
+    @cached_property
+    def key_order(self) -> Array:
+        """Sorted once, as a release's names are grouped anew for each of its sources."""
+        return np.argsort(self.keys, kind="stable")
 
     def stems(self) -> pa.ListArray:
         return pa.ListArray.from_arrays(self.words.offsets, self.vocabulary.take(self.words.values))
@@ -126,6 +129,34 @@ def letters_of(vocabulary: pa.Array) -> Ragged:
 def rarity(uses: Array, names: int) -> Array:
     """Inverse document frequency, from near 0 to 1 for what is used once or never."""
     return (np.log((names + 2) / np.clip(uses, 1, names + 1)) / np.log(names + 2)).astype(np.float32)
+
+
+@kernel
+def _distinct_by(
+    keys: Array, key_order: Array, group_of: Array, preferred: Array, groups: int
+) -> tuple[Array, Array]:
+    latest, is_kept = np.full(groups, -1), np.zeros(len(keys), np.bool_)
+    offsets = np.zeros(groups + 1, np.int64)
+    for name in key_order:
+        group = group_of[name]
+        if group < 0 or not keys[name]:
+            continue
+        twin = latest[group]
+        if twin < 0 or keys[twin] != keys[name]:
+            offsets[group + 1] += 1
+        elif preferred[name] and not preferred[twin]:
+            is_kept[twin] = False
+        else:
+            continue
+        latest[group], is_kept[name] = name, True
+    offsets = np.cumsum(offsets)
+    rows, filled = np.empty(offsets[-1], np.int64), offsets.copy()
+    for turn in (True, False):
+        for name in range(len(keys)):
+            if is_kept[name] and preferred[name] == turn:
+                rows[filled[group_of[name]]] = name
+                filled[group_of[name]] += 1
+    return rows, offsets
 
 
 @kernel

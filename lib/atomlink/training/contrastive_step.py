@@ -1,6 +1,7 @@
 """The subword encoder's step: each pair by its label, and each synonym against all ranks' other concepts.
 
-Its table stays on the device. Ranks exchange only the rows that a step touches.
+Its table stays on the device, and so does all its work: whatever decides a tensor's size is worked out
+in `pack`. Ranks exchange only the rows that a step touches.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from atomlink.config import TrainSettings
 from atomlink.datasets.feed import StepInput
 from atomlink.datasets.name_index import hard_negatives
 from atomlink.distributed.ranks import Ranks
+from atomlink.models.layers.packed import split_rows
 from atomlink.models.subword.comparison import Atom
 from atomlink.models.subword.features import SubwordBatch, SubwordFeatures
 from atomlink.models.subword.name_encoder import SubwordEncoder
@@ -36,6 +38,7 @@ _Rivals = tuple[tf.Tensor, tf.Tensor]  # vectors, and their concepts
 class _Batch(NamedTuple):
     atoms: SubwordBatch  # the left atoms, the right ones, and the names mined for the left ones
     concepts: Any
+    synonyms: Any  # the places of the pairs that are
 
 
 class ContrastiveStep(TrainStep):
@@ -80,8 +83,9 @@ class ContrastiveStep(TrainStep):
         rows = np.flatnonzero((pairs[:, 2] == 1) & (places >= 0))
         mined = self._mined[places[rows], choice[rows] // 2 % _MINED_PER_ATOM]
         atoms, mined = np.append(left, right), mined[mined != _ABSENT]
-        concepts = self._concepts.of_atom[np.append(atoms, mined)].astype(np.int32)
-        return _Batch(self._features.pack(atoms, mined), concepts)
+        concepts = self._concepts.of_atom[np.append(atoms, mined)].astype(np.int64)
+        batch = _Batch(self._features.pack(atoms, mined), concepts, np.flatnonzero(pairs[:, 2] == 1))
+        return tf.nest.map_structure(tf.identity, batch)  # Copied to the device ahead of its step.
 
     def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
         return self._run(batch.atoms, batch, rate, stop)[0]
@@ -97,7 +101,7 @@ class ContrastiveStep(TrainStep):
         return [*super()._variables(), self._squares]
 
     def _batch_spec(self) -> _Batch:
-        return _Batch(self.encoder.batch_spec(), tf.TensorSpec([None], tf.int32))
+        return _Batch(self.encoder.batch_spec(), *[tf.TensorSpec([None], tf.int64)] * 2)
 
     def _graph(self, atoms: _Batch, labels: tf.Tensor, controls: tf.Tensor) -> list[tf.Tensor]:
         weight, rate, stop = tf.unstack(controls)
@@ -109,7 +113,8 @@ class ContrastiveStep(TrainStep):
             loss = self._pair_loss(encoded, labels)
             if self._settings.contrast:
                 # A rank without pairs of its own repeats another's, which must not count twice.
-                loss += self._contrast(encoded, labels, tf.where(weight > 0, atoms.concepts, _ABSENT))
+                concepts = tf.where(weight > 0, atoms.concepts, _ABSENT)
+                loss += self._contrast(encoded, tf.size(labels), atoms.synonyms, concepts)
             loss *= weight
             scaled_loss = scale * loss
         gradients, row_gradients = tape.gradient(scaled_loss, (self._weights, rows))
@@ -121,7 +126,10 @@ class ContrastiveStep(TrainStep):
 
     def _pair_loss(self, encoded: Atom, labels: tf.Tensor) -> tf.Tensor:
         count = tf.size(labels)
-        halves = [tf.split(column, [count, count, -1]) for column in tf.nest.flatten(encoded)]
+        halves = [
+            split_rows(column, [count, count, tf.shape(column)[0] - 2 * count])
+            for column in tf.nest.flatten(encoded)
+        ]
         left, right = (tf.nest.pack_sequence_as(encoded, [own[side] for own in halves]) for side in (0, 1))
         logits = tf.stack(self.encoder.comparison.logits(left, right))
         labels = tf.broadcast_to(labels, tf.shape(logits))
@@ -129,17 +137,18 @@ class ContrastiveStep(TrainStep):
             return tf.reduce_sum(tf.square(tf.sigmoid(logits) - labels))
         return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
 
-    def _contrast(self, encoded: Atom, labels: tf.Tensor, concepts: tf.Tensor) -> tf.Tensor:
+    def _contrast(
+        self, encoded: Atom, count: tf.Tensor, synonyms: tf.Tensor, concepts: tf.Tensor
+    ) -> tf.Tensor:
         """InfoNCE. A synonym competes with the right atom of every pair, and with all mined names."""
-        count, synonyms = tf.size(labels), tf.cast(tf.where(labels > 0)[:, 0], tf.int32)
-        anchors = tf.gather(concepts, synonyms)
+        anchors, partners = tf.gather(concepts, synonyms), synonyms + tf.cast(count, tf.int64)
         spaces = [encoded.name.vector, *([encoded.surroundings.synonyms] if encoded.surroundings else [])]
         offered = [
             (tf.split(vectors, [count, -1])[1], concepts[count : tf.shape(vectors)[0]]) for vectors in spaces
         ]
         losses = []
         for vectors, (rivals, their_concepts) in zip(spaces, self._of_all_ranks(offered), strict=True):
-            ours, theirs = tf.gather(vectors, synonyms), tf.gather(vectors, synonyms + count)
+            ours, theirs = tf.gather(vectors, synonyms), tf.gather(vectors, partners)
             is_rival = (anchors[:, None] != their_concepts) & (their_concepts != _ABSENT)
             lead = tf.matmul(ours, rivals, transpose_b=True) - tf.reduce_sum(ours * theirs, 1, keepdims=True)
             odds = tf.exp(_SHARPNESS * lead) * tf.cast(is_rival, tf.float32)
@@ -148,42 +157,42 @@ class ContrastiveStep(TrainStep):
 
     def _of_all_ranks(self, offered: list[_Rivals]) -> list[_Rivals]:
         """In one exchange. Each rank's vectors get their gradients from all ranks' losses."""
-        ranks = self._ranks
+        ranks, spaces = self._ranks, len(offered)
         if ranks.size == 1:
             return offered
-        labels = [
-            tf.stack(
-                [concepts, tf.fill(tf.shape(concepts), space), tf.fill(tf.shape(concepts), ranks.rank)], 1
-            )
-            for space, (_, concepts) in enumerate(offered)
-        ]
-        concepts, spaces, owners = tf.unstack(ranks.concatenate(tf.concat(labels, 0)), 3, axis=1)
+        with tf.device("CPU"):
+            sizes = ranks.concatenate(tf.stack([tf.size(concepts) for _, concepts in offered]))
 
         @tf.custom_gradient
         def joined(own: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
             def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                return tf.boolean_mask(ranks.sum(upstream), owners == ranks.rank)
+                start = tf.reduce_sum(sizes[: ranks.rank * spaces])
+                return ranks.sum(upstream)[start : start + tf.shape(own)[0]]
 
             return ranks.concatenate(own), gradient
 
-        columns = joined(tf.concat([vectors for vectors, _ in offered], 0)), concepts
-        return list(
-            zip(*(tf.dynamic_partition(column, spaces, len(offered)) for column in columns), strict=True)
+        vectors, concepts = (tf.concat(column, 0) for column in zip(*offered, strict=True))
+        vectors, concepts = (
+            split_rows(column, tf.unstack(sizes, ranks.size * spaces))
+            for column in (joined(vectors), ranks.concatenate(concepts))
         )
+        return [
+            (tf.concat(vectors[space::spaces], 0), tf.concat(concepts[space::spaces], 0))
+            for space in range(spaces)
+        ]
 
     def _adagrad(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
         """Ranks apply the same rows in the same order, so their tables stay identical."""
         if self._ranks.size > 1:
             rows, gradients = self._ranks.concatenate(rows), self._ranks.concatenate(gradients)
-            order = tf.argsort(rows, stable=True)
-            rows, places = tf.unique(tf.gather(rows, order))
-            gradients = tf.sparse.segment_sum(gradients, order, places)
+            order = tf.cast(tf.argsort(tf.cast(rows, tf.float32), stable=True), tf.int64)
+            rows = tf.gather(rows, order)
+            # A row's first mention gets the sum, and its others zeros.
+            first = tf.searchsorted(rows, rows, out_type=tf.int64)
+            gradients = tf.sparse.segment_sum(gradients, order, first, num_segments=tf.size(rows))
         if self._settings.precision == "mixed_float16":  # What has overflowed is skipped.
             gradients = tf.where(tf.math.is_finite(gradients), gradients, 0.0)
-        squares = tf.gather(self._squares.value, rows) + tf.reduce_mean(
-            tf.square(gradients), 1, keepdims=True
-        )
-        self._squares.value.scatter_update(tf.IndexedSlices(squares, rows))
-        self.encoder.table.value.scatter_sub(
-            tf.IndexedSlices(gradients * (rate * tf.math.rsqrt(squares)), rows)
-        )
+        squares, table = self._squares.value, self.encoder.table.value
+        squares.scatter_add(tf.IndexedSlices(tf.reduce_mean(tf.square(gradients), 1, keepdims=True), rows))
+        sizes = rate * tf.math.rsqrt(tf.gather(squares, rows))
+        table.scatter_sub(tf.IndexedSlices(gradients * sizes, rows))

@@ -1,5 +1,6 @@
 """One training step, the same on every rank."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from atomlink.datasets.feed import StepInput
 from atomlink.distributed.ranks import Ranks
 from atomlink.models.encoder import Encoder
 from atomlink.numeric.arrays import Array
+from atomlink.training.placement import host_operations
 from atomlink.training.training_data import TrainingData
 
 
@@ -37,6 +39,9 @@ class TrainStep:
         self._weights = [variable.value for variable in encoder.trainable_variables]
         signature = [self._batch_spec(), tf.TensorSpec([None]), tf.TensorSpec([3])]
         self._step = tf.function(self._graph, autograph=False).get_concrete_function(*signature)
+
+    def host_operations(self) -> Counter[str]:
+        return host_operations(self._step.graph)
 
     def start_epoch(self, epoch: int) -> None:
         """Not called again for an epoch that resumes."""

@@ -54,6 +54,14 @@ class Catalog:
         """Just the concepts of a mask, under their old numbers."""
         return self.regrouped(np.where(concepts, np.arange(self.size), NONE), self.size)
 
+    def around(self, concepts: Array) -> "Catalog":
+        """With just the edges that lead to these concepts' parents, grandparents and children."""
+        (child, parent), is_near = self.edges, np.zeros(self.size, bool)
+        is_near[concepts] = True
+        leads_down = is_near[parent]
+        is_near[parent[is_near[child]]] = True
+        return replace(self, edges=self.edges[:, is_near[child] | leads_down])
+
     def without_habits(self, other: "Catalog", stage: str, known: Sequence[Habit] = ()) -> "Catalog":
         """Those that show against another catalog's names."""
         names, habits = without_habits(

@@ -114,14 +114,13 @@ class ReleaseView:
         def write(folder: Path) -> None:
             names, habits = atom_names(self.snapshot, self.cache, self.stemming), list[Habit]()
             sources, units = np.asarray(self.source.indices), np.asarray(self.source_concept.indices)
-            order = np.argsort(names.keys, kind="stable")
             for source in range(len(self.source.dictionary)):
                 # Only a source that shows a habit on its own names costs a pass over all of them.
                 is_ours = sources == source
-                theirs = Source(names, np.where(is_ours, NONE, units), order)
+                theirs = Source(names, np.where(is_ours, NONE, units))
                 if without_habits(Source(names.take(np.flatnonzero(is_ours)), units[is_ours]), theirs)[1]:
                     names, found = without_habits(Source(names, np.where(is_ours, units, NONE)), theirs)
-                    habits, order = habits + found, np.argsort(names.keys, kind="stable")
+                    habits += found
             write_record(folder / "names", names)
             (folder / "habits.json").write_text(json.dumps(list(dict.fromkeys(habits))))
 

@@ -13,6 +13,7 @@ from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.word_model import NameSearch, WordModel
 from atomlink.numeric.arrays import Array, Ragged, ranks_by, slices_of_weight
+from atomlink.storage import Location
 from atomlink.text.names import NameEncoder, Names
 
 _NAMES_AT_ONCE = 8000
@@ -34,16 +35,9 @@ class Index:
         return cls(words.encoder, words.index(names), words.other_searches(names))
 
     @classmethod
-    def of_release(cls, atoms: ReleaseView, words: WordModel) -> "Index":
-        def write(folder: Path) -> None:
-            if words.is_current and len(atoms.names) > _ENCODED_IN_PLACE:
-                index = index_vectors(len(atoms.names), atoms.vectors(words.encoder.name_vectors).floats)
-            else:
-                index = words.index(atoms.names)
-            faiss.write_index(index, str(folder / "index"))
-
-        folder = atoms.cache.staged(atoms.snapshot, [*atoms.reading, words.encoder.fingerprint], write)
-        return cls(words.encoder, faiss.read_index(str(folder / "index")), words.other_searches(atoms.names))
+    def of_release(cls, atoms: ReleaseView, words: WordModel, copy: Location | None = None) -> "Index":
+        encodings = faiss.read_index(str(staged_index(atoms, words, copy)))
+        return cls(words.encoder, encodings, words.other_searches(atoms.names))
 
     def candidates(
         self, queries: Catalog, rows: Array, targets: Catalog, limit: int
@@ -55,7 +49,7 @@ class Index:
             [search.among(allowed) for search in self.other_searches],
             _HITS_PER_CANDIDATE * limit,
         )
-        by_key = np.flatnonzero(allowed)[np.argsort(targets.names.keys[allowed], kind="stable")]
+        by_key = targets.names.key_order[allowed[targets.names.key_order]]
         keys = targets.names.keys[by_key]
         for part in (
             slices_of_weight(queries.members.lengths[rows] + 1, _NAMES_AT_ONCE) if allowed.any() else ()
@@ -82,6 +76,21 @@ class Index:
             kept = ranks_by(query, ranks) < limit
             if kept.any():
                 yield query[kept], concept[kept]
+
+
+def staged_index(atoms: ReleaseView, words: WordModel, copy: Location | None = None) -> Path:
+    """In this node's cache. A `copy` of another node's spares it the encoding."""
+
+    def write(folder: Path) -> None:
+        if copy:
+            return copy.download(folder / "index")
+        if words.is_current and len(atoms.names) > _ENCODED_IN_PLACE:
+            index = index_vectors(len(atoms.names), atoms.vectors(words.encoder.name_vectors).floats)
+        else:
+            index = words.index(atoms.names)
+        return faiss.write_index(index, str(folder / "index"))
+
+    return atoms.cache.staged(atoms.snapshot, [*atoms.reading, words.encoder.fingerprint], write) / "index"
 
 
 def _ranked(queries: Array, hits: Array, scores: Array, targets: Catalog) -> tuple[Array, Array]:

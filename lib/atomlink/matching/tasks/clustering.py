@@ -4,6 +4,7 @@ Merges cannot run away. A source concept joins one cluster at most, so it can ne
 cluster takes one code of each source, unless another is nearly certain; and it stops at a set size.
 """
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -27,7 +28,7 @@ from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.data.semantic_groups import semantic_groups
 from atomlink.matching.matcher import Matcher, Proposals
 from atomlink.matching.matcher_store import load_matcher
-from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.retrieval.candidates import Index, staged_index
 from atomlink.matching.rules import closure
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.storage import Location
@@ -43,6 +44,7 @@ class _Work:
 
     atoms: ReleaseView
     model: Location
+    index: Location  # the driver's, so that a release is encoded once
     fingerprint: str
 
     def __hash__(self) -> int:
@@ -53,7 +55,7 @@ class _Work:
 def _opened(work: _Work) -> tuple[ReleaseView, Matcher, Index]:
     matcher = load_matcher(work.model)
     atoms = matcher.word_model.view(replace(work.atoms))
-    return atoms, matcher, Index.of_release(atoms, matcher.word_model)
+    return atoms, matcher, Index.of_release(atoms, matcher.word_model, work.index)
 
 
 def build_clusters(
@@ -66,11 +68,15 @@ def build_clusters(
     recipe: Recipe,
 ) -> Manifest:
     """`is_unseen` marks the CUIs on which the result is measured."""
-    work = _Work(replace(atoms, workers=None), model, recipe.fingerprint)
-    matcher = load_matcher(model)
-    cluster_of_unit, probability = _insert_sources(
-        spark, work, matcher.word_model.view(atoms), matcher, settings
-    )
+    matcher, index = load_matcher(model), release.location / ".cluster-index"
+    work = _Work(replace(atoms, workers=None), model, index, recipe.fingerprint)
+    view = matcher.word_model.view(atoms)
+    try:
+        with staged_index(view, matcher.word_model).open("rb") as staged, index.create() as copy:
+            shutil.copyfileobj(staged, copy)
+        cluster_of_unit, probability = _insert_sources(spark, work, view, matcher, settings)
+    finally:
+        index.delete()
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings, is_judged=True)[1]])
     figures = {
@@ -120,16 +126,14 @@ def _insert_sources(
         rows = np.flatnonzero(source_of_unit == source)
         if turn:
             so_far = spark.sparkContext.broadcast(cluster_of_unit)
-
             propose = partial(_propose, work, so_far, limit)
             parts = np.array_split(rows, partitions_for(spark, len(rows), _UNITS_PER_TASK))
             proposals = Proposals.joined(
                 spark.sparkContext.parallelize(parts, len(parts)).flatMap(propose).collect()
             )
             so_far.destroy()
-            concept, probability = matcher.rank(
-                units, units.regrouped(cluster_of_unit, units.size), proposals
-            ).decisions()
+            clusters = units.regrouped(cluster_of_unit, units.size).around(proposals.concept)
+            concept, probability = matcher.rank(units, clusters, proposals).decisions()
             joining = _admitted(concept, probability, cluster_of_unit, settings.cluster.max_size)
             cluster_of_unit[joining], joined_with[joining] = concept[joining], probability[joining]
         alone = rows[cluster_of_unit[rows] == NONE]

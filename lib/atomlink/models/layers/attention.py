@@ -15,8 +15,8 @@ _MASKED = -1e4
 def self_attention(projected: tf.Tensor, layout: Layout, heads: int) -> tf.Tensor:
     """Scaled dot-product attention within each sequence, from queries, keys and values side by side."""
     width = projected.shape[1] // 3
-    starts = tf.cumsum(layout.sizes, exclusive=True)
-    sequences = tf.cast(layout.sizes[0], tf.float32)
+    starts = tf.cast(tf.cumsum(layout.sizes, exclusive=True), tf.int32)
+    sequences = tf.cast(layout.count, tf.float32)
     bounds = [tf.cast(tf.math.ceil(share * sequences), tf.int32) for share in _BANDS]
     lives, places = [], []
     for first, end in pairwise(bounds):

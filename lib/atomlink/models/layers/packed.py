@@ -1,5 +1,8 @@
 """Layers over packed sequences. A position is one word of one sequence; padding has none."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
 import keras
 import tensorflow as tf
 
@@ -13,10 +16,10 @@ class Layout:
     def __init__(self, packed: Packed) -> None:
         self._packed = packed
         self.live = packed.words != NO_WORD
-        self.places = tf.cast(tf.where(self.live), tf.int32)  # time and sequence
+        self.places, self.count = packed.places, tf.shape(packed.words)[1]
         self.words = tf.gather_nd(packed.words, self.places)
-        self.sizes = tf.math.count_nonzero(self.live, axis=1, dtype=tf.int32)
-        self.lengths = tf.math.count_nonzero(self.live, axis=0, dtype=tf.int32)
+        self.sizes = tf.math.count_nonzero(self.live, axis=1)
+        self.lengths = tf.math.count_nonzero(self.live, axis=0)
 
     def last(self, states: tf.Tensor) -> tf.Tensor:
         """Each atom's state at its last word."""
@@ -25,11 +28,11 @@ class Layout:
 
     def mean(self, states: tf.Tensor) -> tf.Tensor:
         """Each atom's states, averaged over its words."""
-        sums = tf.math.unsorted_segment_sum(states, self.places[:, 1], self.sizes[0])
+        sums = tf.math.unsorted_segment_sum(states, self.places[:, 1], self.count)
         return self._by_atom(sums / tf.cast(self.lengths[:, None], sums.dtype))
 
     def max(self, states: tf.Tensor) -> tf.Tensor:
-        return self._by_atom(tf.math.unsorted_segment_max(states, self.places[:, 1], self.sizes[0]))
+        return self._by_atom(tf.math.unsorted_segment_max(states, self.places[:, 1], self.count))
 
     def mirror(self) -> tf.Tensor:
         """For each position, the one as far from its sequence's other end."""
@@ -38,9 +41,9 @@ class Layout:
         return tf.gather(starts, tf.gather(self.lengths, sequences) - 1 - times) + sequences
 
     def padded(self, states: tf.Tensor) -> tf.Tensor:
-        """[sequence, time, state], padded on the right."""
-        shape = [self.sizes[0], tf.size(self.sizes), states.shape[1]]
-        return tf.scatter_nd(self.places[:, ::-1], states, shape)
+        """[sequence, time, state], padded on the right. A recurrence meets that last, so needs no mask."""
+        times, sequences = tf.unstack(tf.shape(self.live, tf.int64))
+        return tf.scatter_nd(self.places[:, ::-1], states, [sequences, times, states.shape[1]])
 
     def unpadded(self, padded: tf.Tensor) -> tf.Tensor:
         return tf.gather_nd(padded, self.places[:, ::-1])
@@ -49,9 +52,15 @@ class Layout:
         return tf.gather(tf.pad(by_sequence, [[0, 1], [0, 0]]), self._packed.sequence_of_atom)
 
 
+def split_rows(rows: tf.Tensor, sizes: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+    """A GPU can slice integers, but not split them. Floats are split, as that has the cheaper gradient."""
+    if rows.dtype.is_floating:
+        return tf.split(rows, sizes)
+    return [rows[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+
+
 def _built(stock: keras.layers.RNN, inputs: int) -> keras.layers.RNN:
     stock.build((None, None, inputs))
-    stock.supports_masking = True  # It obeys a mask either way, but would warn that it does not.
     return stock
 
 
@@ -73,11 +82,11 @@ class PackedLSTM(keras.layers.Layer):
         inputs = tf.cast(inputs, self.compute_dtype)
         if self._padded:
             inputs = tf.gather(inputs, layout.words) if by_word else inputs
-            return layout.unpadded(self.lstm(layout.padded(inputs), mask=tf.transpose(layout.live)))
+            return layout.unpadded(self.lstm(layout.padded(inputs)))
         cell = self.lstm.cell
         weights = cell.kernel, cell.recurrent_kernel, cell.bias
         kernel, recurrent, bias = (tf.cast(weight.value, self.compute_dtype) for weight in weights)
-        rows = layout.words if by_word else tf.range(tf.size(layout.words))
+        rows = layout.words if by_word else tf.range(tf.size(layout.words, tf.int64))
         return packed_lstm(tf.nn.bias_add(inputs @ kernel, bias), rows, recurrent, layout.sizes)
 
 
@@ -115,9 +124,8 @@ class PackedBiGRU(keras.layers.Layer):
             return tf.add_n(parts)
 
         if self._padded:
-            mask = tf.transpose(layout.live)
             forward, backward = (
-                layout.unpadded(gru(layout.padded(summed(None, bool(side))), mask=mask))
+                layout.unpadded(gru(layout.padded(summed(None, bool(side)))))
                 for side, gru in enumerate(self.directions)
             )
         else:
@@ -127,7 +135,11 @@ class PackedBiGRU(keras.layers.Layer):
             )
             projected = [summed(kernels[side], bool(side)) + biases[side][0] for side in range(2)]
             forward, backward = packed_gru(
-                projected, recurrents, [bias[1] for bias in biases], layout.sizes, self._activation
+                projected,
+                recurrents,
+                [bias[1] for bias in biases],
+                tf.cast(layout.sizes, tf.int32),
+                self._activation,
             )
         return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
 
@@ -168,15 +180,17 @@ class WordConvolution(keras.layers.Layer):
         kernel, bias, vectors = (
             tf.cast(x, self.compute_dtype) for x in (self.kernel.value, self.bias.value, packed.vectors)
         )
+        vectors = tf.pad(vectors, [[1, 0], [0, 0]])  # The first row stands for no word.
         responses = tf.reshape(
             vectors @ tf.reshape(tf.transpose(kernel, [1, 0, 2]), [inputs, -1]), [-1, filters]
         )
-        words = tf.pad(packed.words, [[window // 2, window // 2], [0, 0]], constant_values=NO_WORD)
-        sequences = tf.shape(words)[1]
+        margin = tf.zeros([window // 2, layout.count], tf.int64)
+        words = tf.concat([margin, packed.words - NO_WORD, margin], 0)
+        sequences, offsets = tf.shape(words, tf.int64)[1], tf.range(window, dtype=tf.int64)
         first = layout.places[:, 0] * sequences + layout.places[:, 1]
-        in_window = tf.gather(tf.reshape(words, [-1]), first[:, None] + tf.range(window) * sequences)
-        taps = tf.cast(tf.where(in_window != NO_WORD), tf.int32)  # position and offset
+        taps = tf.gather(tf.reshape(words, [-1]), first[:, None] + offsets * sequences) * window + offsets
+        positions = tf.size(first, tf.int64)
         sums = tf.sparse.segment_sum(
-            responses, tf.gather_nd(in_window, taps) * window + taps[:, 1], taps[:, 0]
+            responses, tf.reshape(taps, [-1]), tf.range(positions * window) // window, num_segments=positions
         )
         return tf.nn.bias_add(sums, bias)

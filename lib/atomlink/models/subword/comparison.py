@@ -64,7 +64,8 @@ class Comparison(keras.layers.Layer):
         by_names, *with_context = self.logits(left, right)
         if not (left.surroundings and right.surroundings):
             return by_names
-        return tf.where(left.surroundings.is_given | right.surroundings.is_given, with_context[0], by_names)
+        is_given = left.surroundings.is_given + right.surroundings.is_given > 0
+        return tf.where(is_given, with_context[0], by_names)
 
     def logits(self, left: Atom, right: Atom) -> list[tf.Tensor]:
         """Of each head. It judges both orders of a pair, so order cannot matter."""

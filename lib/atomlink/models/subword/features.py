@@ -65,7 +65,7 @@ class SubwordFeatures:
         # Word 0 is always there, as layers cannot run on nothing.
         used, places = np.unique(np.concatenate([*(own.values for own in lists), [0]]), return_inverse=True)
         ends = np.cumsum([len(own.values) for own in lists])
-        names, *bags = map(Ragged, np.split(places.astype(np.int32), ends), (own.offsets for own in lists))
+        names, *bags = map(Ragged, np.split(places, ends), (own.offsets for own in lists))
         vocabulary = self.names.vocabulary.take(used)
         packed = pack_sequences(Sequences.of(names), np.arange(len(rows)))
         return SubwordBatch(
@@ -82,7 +82,7 @@ class SubwordFeatures:
                 Bag.of(bags[1]),
                 bags[0].padded(SYNONYM_WORDS_COMPARED, NOTHING),
                 self._keys(synonyms),
-                concepts != NOTHING,
+                (concepts != NOTHING).astype(np.float32),
             )
             if bags
             else (),
@@ -117,4 +117,4 @@ class SubwordFeatures:
 
 
 def _short(hashes: Array) -> Array:
-    return (hashes >> np.uint64(33)).astype(np.int32)
+    return (hashes >> np.uint64(33)).astype(np.int64)

@@ -111,7 +111,7 @@ class SubwordEncoder:
         """Each name's mean state of the LSTM."""
         packed = pack_sequences(Sequences.of(names), np.arange(len(names.lengths)))
         filters = self.weights["convolution.kernel"]
-        times, sequences = np.nonzero(packed.words != NO_WORD)
+        times, sequences = packed.places.T
         padded = np.pad(packed.words, [(len(filters) // 2,) * 2, (0, 0)], constant_values=NO_WORD)
         inputs = np.pad(inputs[packed.word_ids], [(0, 1), (0, 0)])  # NO_WORD is the last row.
         convolved = self.weights["convolution.bias"] + sum(
@@ -119,9 +119,9 @@ class SubwordEncoder:
         )
         states = lstm_kernels.forward(
             self._dense("name_lstm", np.maximum(convolved, 0)),
-            np.arange(len(times), dtype=np.int32),
+            np.arange(len(times)),
             self.weights[_RECURRENT],
-            np.bincount(times).astype(np.int32),
+            np.bincount(times),
         )[0]
         by_sequence = Ragged.grouping(sequences, np.arange(len(times)), packed.words.shape[1] + 1)
         means = by_sequence.sums(states) / np.maximum(by_sequence.lengths, 1)[:, None].astype(np.float32)

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from atomlink.models.batches import Packed
 from atomlink.models.encoder import Encoder
-from atomlink.models.layers.packed import Layout, PackedLSTM, WordConvolution
+from atomlink.models.layers.packed import Layout, PackedLSTM, WordConvolution, split_rows
 from atomlink.models.subword.comparison import TAGS, Atom, Comparison, Name, Surroundings, dense
 from atomlink.models.subword.features import (
     NAMES_COMPARED,
@@ -66,17 +66,17 @@ class SubwordNetwork(Encoder):
 
     def batch_spec(self) -> SubwordBatch:
         def ints(*shape: int | None) -> tf.TensorSpec:
-            return tf.TensorSpec([None, *shape], tf.int32)
+            return tf.TensorSpec([None, *shape], tf.int64)
 
         def floats(columns: int) -> tf.TensorSpec:
             return tf.TensorSpec([None, columns])
 
-        bag, is_given = Bag(ints(), ints(), ints(), ints()), tf.TensorSpec([None], tf.bool)
+        bag, is_given = Bag(ints(), ints(), ints(), ints()), tf.TensorSpec([None])
         spelt = map(floats, (self.shape.width, INITIALS, TRAITS))
         return SubwordBatch(
             Words._make([*spelt, ints(2), floats(1), bag, ints()]),
             ints(),
-            NameBatch(Packed(ints(None), ints(), ints(), ()), bag, ints(WORDS_COMPARED), ints()),
+            NameBatch(Packed(ints(None), ints(2), ints(), ints(), ()), bag, ints(WORDS_COMPARED), ints()),
             ContextBatch(bag, bag, ints(SYNONYM_WORDS_COMPARED), ints(NAMES_COMPARED), is_given)
             if self._has_context
             else (),
@@ -95,9 +95,8 @@ class SubwordNetwork(Encoder):
         if not batch.context:
             return Atom(names, ())
         context, count = batch.context, tf.size(batch.context.is_given)
-        names, titles = map(
-            Name._make, zip(*(tf.split(column, [-1, count]) for column in names), strict=True)
-        )
+        sizes = [tf.size(names.key) - count, count]
+        names, titles = map(Name._make, zip(*(split_rows(column, sizes) for column in names), strict=True))
         synonyms, relatives = (
             _unit_sums(words.weighted, bag, count) for bag in (context.synonyms, context.relatives)
         )
@@ -153,7 +152,7 @@ class SubwordNetwork(Encoder):
 
 
 def _hashes(batch: SubwordBatch, words: tf.Tensor) -> tf.Tensor:
-    return tf.gather(tf.pad(batch.hashes, [[1, 0]], constant_values=NOTHING), words + 1)
+    return tf.gather(tf.concat([tf.constant([NOTHING], tf.int64), batch.hashes], 0), words + 1)
 
 
 def _unit_sums(vectors: tf.Tensor, bag: Bag, count: tf.Tensor) -> tf.Tensor:

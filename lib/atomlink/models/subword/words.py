@@ -51,7 +51,7 @@ class Bag(NamedTuple):
             rows.owners,
             *np.divmod(np.sort(rows.values.astype(np.int64) << 32 | rows.owners), 1 << 32),
         )
-        return cls(*(column.astype(np.int32) for column in columns))
+        return cls(*(column.astype(np.int64, copy=False) for column in columns))
 
 
 class Words(NamedTuple):
@@ -100,8 +100,8 @@ def table_from(vocabulary: pa.Array, vectors: Array, shape: Shape) -> Array:
 
 
 def _rows(hashes: Array, shape: Shape) -> Array:
-    return (hashes % np.uint64(shape.rows)).astype(np.int32)
+    return (hashes % np.uint64(shape.rows)).astype(np.int64)
 
 
 def _slots(hashes: Array, shape: Shape) -> Array:
-    return (hashes.view(np.uint32).reshape(-1, 2) % shape.slots).astype(np.int32)
+    return (hashes.view(np.uint32).reshape(-1, 2) % shape.slots).astype(np.int64)

@@ -16,10 +16,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from atomlink.lake.release import Snapshot
+from atomlink.machine import keep_freed_memory
 from atomlink.numeric.arrays import Array, Ragged, regroup, run_offsets
 
 Block = TypeVar("Block", bound=tuple[Any, ...])
 Item = TypeVar("Item")
+_ATOMS_PER_BLOCK = 1_500_000
 
 
 def take(block: Block, rows: Array) -> Block:
@@ -58,21 +60,30 @@ def exchange(addressed: "RDD[tuple[int, Block]]", partitions: int) -> "RDD[Block
     return addressed.partitionBy(partitions, int).mapPartitions(merge)
 
 
-def from_table(
-    context: SparkContext,
-    snapshot: Snapshot,
-    columns: Sequence[str],
-    pack: Callable[[pa.Table], Item],
-    rows: int,
-) -> "RDD[Item]":
-    """Pack about `rows` rows at a time.
+def shares_of(context: SparkContext, atoms: Snapshot) -> "RDD[Snapshot]":
+    """A task costs Spark a tenth of a second in each pass, so there are no more than memory asks for."""
+    cores = context.defaultParallelism
+    waves = -(-atoms.manifest.counts["atoms"] // (_ATOMS_PER_BLOCK * cores))
+    tasks = max(1, min(len(atoms.files), waves * cores))
+    return context.parallelize(
+        [replace(atoms, files=atoms.files[task::tasks]) for task in range(tasks)], tasks
+    )
 
-    Each task reads its Parquet file straight into Arrow. By way of the JVM, every row would be taken
+
+def from_table(
+    shares: "RDD[Snapshot]", columns: Sequence[str], pack: Callable[[pa.Table], Item]
+) -> "RDD[Item]":
+    """Pack a block of rows at a time. The same shares give the same blocks.
+
+    Each task reads its Parquet files straight into Arrow. By way of the JVM, every row would be taken
     apart and put together again, which takes longer than the join itself.
     """
-    files = [replace(snapshot, files=(file,)) for file in snapshot.files]
-    tasks = context.parallelize(files, max(1, len(files)))
-    return tasks.flatMap(lambda file: map(pack, regroup(file.batches(columns), rows)))
+
+    def read(share: Snapshot) -> Iterator[Item]:
+        keep_freed_memory()
+        return map(pack, regroup(share.batches(columns), _ATOMS_PER_BLOCK))
+
+    return shares.flatMap(read)
 
 
 def to_frame(

@@ -24,7 +24,7 @@ class Tiling:
 
     block_entries: int = 8192
     task_entries: int = 1_000_000
-    task_comparisons: int = 300_000_000
+    task_comparisons: int = 600_000_000
 
 
 def as_fraction(threshold: float) -> Fraction:

@@ -15,8 +15,6 @@ from atomlink.numeric.compiled import kernel
 from atomlink.numeric.hashing import text_hashes
 from atomlink.stages.pairs import blocks
 
-_ATOMS_PER_BLOCK = 500_000
-
 
 class TokenSets(NamedTuple):
     """A block of atoms, with hashes for their concepts and sources.
@@ -33,14 +31,6 @@ class TokenSets(NamedTuple):
     tokens: Ragged
 
 
-class _Packed(NamedTuple):
-    """A block whose tokens still index its own list of words."""
-
-    sets: TokenSets
-    words: pa.Array
-    counts: Array
-
-
 def token_sets(
     context: SparkContext,
     atoms: Snapshot,
@@ -53,16 +43,14 @@ def token_sets(
 
     A concept's hash, modulo the number of folds, is its fold. `moved` lists CUIs and other folds for them.
     """
-    exceptions = context.broadcast(moved)
+    shares, exceptions = blocks.shares_of(context, atoms), context.broadcast(moved)
     columns = ["atom_id", "cui", "tokens", *(("source", "source_concept") if with_sources else ())]
-    packed = keep(
-        blocks.from_table(
-            context, atoms, columns, lambda table: _pack(table, seed, exceptions.value), _ATOMS_PER_BLOCK
-        )
+    # Reading the table twice is quicker than passing its words through Spark's storage.
+    counts = blocks.from_table(shares, ["atom_id", "tokens"], _count_words).collectAsMap()
+    ranks = context.broadcast(dict(zip(counts, _ranks_rarest_first(list(counts.values())), strict=True)))
+    return keep(
+        blocks.from_table(shares, columns, lambda table: _pack(table, ranks.value, seed, exceptions.value))
     )
-    counts = packed.map(lambda block: pa.table({"word": block.words, "count": block.counts})).collect()
-    ranked = context.broadcast(_shared_words_rarest_first(counts))
-    return keep(packed.map(lambda block: _rank(block, ranked.value)))
 
 
 def jaccards(sets: TokenSets, left: Array, right: Array) -> Array:
@@ -96,9 +84,21 @@ def _jaccards(tokens: Array, offsets: Array, size: Array, left: Array, right: Ar
     return result
 
 
-def _pack(table: pa.Table, seed: int, moved: pa.Table | None) -> _Packed:
-    encoded = pc.list_flatten(table["tokens"]).combine_chunks().dictionary_encode()
-    tokens = Ragged.from_lengths(np.asarray(encoded.indices), list_lengths(table["tokens"]))
+def _words(table: pa.Table) -> tuple[int, pa.DictionaryArray]:
+    """A block is known by its first atom."""
+    return table["atom_id"][0].as_py(), pc.list_flatten(table["tokens"]).dictionary_encode().combine_chunks()
+
+
+def _count_words(table: pa.Table) -> tuple[int, tuple[pa.Array, Array]]:
+    block, words = _words(table)
+    return block, (words.dictionary, np.bincount(words.indices).astype(np.int32))
+
+
+def _pack(table: pa.Table, ranks: dict[int, Array], seed: int, moved: pa.Table | None) -> TokenSets:
+    block, words = _words(table)
+    tokens, offsets, size = _to_sets(
+        *Ragged.from_lengths(ranks[block][np.asarray(words.indices)], list_lengths(table["tokens"]))
+    )
     zeros = np.zeros(len(table), np.int8)
     concept, source, source_concept = (
         text_hashes(table[name], seed) if name in table.column_names else zeros
@@ -107,20 +107,23 @@ def _pack(table: pa.Table, seed: int, moved: pa.Table | None) -> _Packed:
     if moved:
         fold = np.asarray(moved["fold"].take(pc.index_in(table["cui"], moved["cui"])).fill_null(-1))
         concept = np.where(fold < 0, concept, moved_to(concept, fold))
-    sets = TokenSets(np.asarray(table["atom_id"]), concept, source, source_concept, zeros, tokens)
-    return _Packed(sets, encoded.dictionary, np.bincount(tokens.values).astype(np.int32))
+    atom = np.asarray(table["atom_id"])
+    return TokenSets(atom, concept, source, source_concept, size, Ragged(tokens, offsets))
 
 
-def _shared_words_rarest_first(counts: list[pa.Table]) -> pa.Array:
-    totals = pa.concat_tables(counts).group_by("word", use_threads=False).aggregate([("count", "sum")])
-    shared = totals.filter(pc.field("count_sum") > 1)
-    return shared.sort_by([("count_sum", "ascending"), ("word", "ascending")])["word"].combine_chunks()
-
-
-def _rank(block: _Packed, ranked: pa.Array) -> TokenSets:
-    rank_of_word = np.asarray(pc.index_in(block.words, ranked).fill_null(-1))
-    tokens, offsets, size = _to_sets(rank_of_word[block.sets.tokens.values], block.sets.tokens.offsets)
-    return block.sets._replace(size=size, tokens=Ragged(tokens, offsets))
+def _ranks_rarest_first(counted: list[tuple[pa.Array, Array]]) -> list[Array]:
+    """For each block's words, their ranks among all that are shared, or -1."""
+    encoded = pa.chunked_array([words for words, _ in counted], pa.string()).dictionary_encode()
+    ids = [np.asarray(chunk.indices) for chunk in encoded.chunks]
+    if not ids:
+        return [np.zeros(0, np.int32)] * len(counted)
+    words = encoded.chunk(0).dictionary
+    totals = np.bincount(np.concatenate(ids), np.concatenate([counts for _, counts in counted]))
+    shared = np.flatnonzero(totals > 1)
+    shared = shared[pc.sort_indices(words.take(shared))]
+    ranks = np.full(len(words), -1, np.int32)
+    ranks[shared[np.argsort(totals[shared], kind="stable")]] = np.arange(len(shared))
+    return np.split(ranks[np.concatenate(ids)], np.cumsum([len(words) for words, _ in counted])[:-1])
 
 
 @kernel

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Build Horovod with NCCL beside the checkout's environment, load it, and train on two ranks. It needs no GPU:
+# without one, the ranks exchange through Gloo, which that build has too.
+#
+# usage: check_nccl.sh [CUDA_HOME]    (with nvcc and NCCL; by default micromamba fetches them from conda-forge)
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+cuda=${1:-$work/cuda}
+[ $# = 1 ] || micromamba create --quiet --yes --prefix "$cuda" --channel conda-forge \
+    cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static nccl=2
+
+# An environment of its own, which sees the checkout's packages after those that it installs.
+"$root/.venv/bin/python" -m venv "$work/python"
+python=$work/python/bin/python
+packages() { "$1" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+printf '%s\n' "$(packages "$root/.venv/bin/python")" "$root/lib" >"$(packages "$python")/checkout.pth"
+
+HOROVOD_CUDA_HOME=$cuda HOROVOD_NCCL_HOME=$cuda HOROVOD_BUILD_CUDA_CC_LIST=${HOROVOD_BUILD_CUDA_CC_LIST:-90} \
+    "$python" -m atomlink doctor --install-horovod --nccl | tee "$work/verdict"
+grep -q '^ok .*Horovod.*NCCL' "$work/verdict"
+
+# TensorFlow's list now has GPU kernels for Horovod, so nothing of a step of two ranks may need the host.
+cd "$root"
+"$python" -m pytest -q tests/distributed/test_workers.py -k "stays_on_a_gpu or (step_as_one_rank and cnn)"
+echo "Passed: Horovod builds with NCCL, loads, and trains."
