@@ -49,6 +49,22 @@ def test_a_score_depends_on_neither_order_nor_batch_and_equals_the_stock_grus(va
     assert [scores(model, [1], [0])[0], scores(stock, [3], [0])[0]] == pytest.approx(together[:2], abs=1e-5)
 
 
+@pytest.mark.parametrize("variant", VARIANTS[:3])
+def test_gradients_equal_those_of_the_stock_grus(variant):
+    model, stock = (model_of(ModelSettings(**variant)).network(256, padded) for padded in (False, True))
+    rng = np.random.default_rng(0)
+    weights = {name: w + 0.05 * rng.standard_normal(w.shape) for name, w in model.export().items()}
+    gradients = []
+    for encoder in (model, stock):
+        encoder.load(weights)
+        with tf.GradientTape() as tape:
+            encoded = encoder.encode(batch(0, 2, 3, 1), True)
+            loss = encoder.cross_entropy(*tf.split(encoded, 2), tf.constant([1.0, 0.0]))
+        gradients.append(tape.gradient(loss, [weight.value for weight in encoder.trainable_variables]))
+    for ours, theirs in zip(*gradients, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
+
+
 def test_every_block_of_the_papers_r_transformer_gets_a_gradient():
     model = model_of(load_settings("fernandes").model).network(256, False)
     with tf.GradientTape() as tape:

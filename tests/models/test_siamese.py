@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from atomlink.config import ModelSettings
 from atomlink.models.batches import SequenceFeatures, Sequences, with_vectors
-from atomlink.models.layers.lstm_kernels import squash
+from atomlink.models.layers.activations import squash
 from atomlink.models.registry import model_of
 from atomlink.numeric.arrays import Ragged
 

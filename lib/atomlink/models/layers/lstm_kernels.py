@@ -1,18 +1,13 @@
 """An LSTM's recurrence over packed sequences, compiled. TensorFlow would dispatch forty operations a step.
 
-Position `p` takes the inputs' share of its gates from `table[rows[p]]`. The gates are stored as
-tanh(x / 2) where Keras takes a sigmoid, which is (1 + that) / 2, so that one loop squashes all four.
+Position `p` takes the inputs' share of its gates from `table[rows[p]]`.
 """
 
 import numpy as np
 
+from atomlink.models.layers.activations import HALF, ONE, sigmoid, squash
 from atomlink.numeric.arrays import Array
 from atomlink.numeric.compiled import kernel
-
-_HALF, _ONE, _SATURATED = np.float32(0.5), np.float32(1), np.float32(9)
-# Lambert's continued fraction for tanh, cut after seven terms, as polynomials in the square.
-_NUMERATOR = tuple(np.float32(term / 135135) for term in (1, 378, 17325, 135135))
-_DENOMINATOR = tuple(np.float32(term / 135135) for term in (28, 3150, 62370, 135135))
 
 
 @kernel
@@ -21,7 +16,7 @@ def forward(table: Array, rows: Array, recurrent: Array, sizes: Array) -> tuple[
     units = len(recurrent)
     gates = np.empty((len(rows), 4 * units), np.float32)
     hidden, cells = np.empty((len(rows), units), np.float32), np.empty((len(rows), units), np.float32)
-    scale, empty = np.full(4 * units, _HALF), np.zeros((sizes[0], units), np.float32)
+    scale, empty = np.full(4 * units, HALF), np.zeros((sizes[0], units), np.float32)
     scale[2 * units : 3 * units] = 1
     before = start = 0
     for size in sizes:
@@ -37,13 +32,13 @@ def forward(table: Array, rows: Array, recurrent: Array, sizes: Array) -> tuple[
         last_cells = cells[before:start] if start else empty
         for at in range(start, end):
             for unit in range(units):
-                i, f = _sigmoid(gates[at, unit]), _sigmoid(gates[at, units + unit])
+                i, f = sigmoid(gates[at, unit]), sigmoid(gates[at, units + unit])
                 cell = f * last_cells[at - start, unit] + i * gates[at, 2 * units + unit]
                 cells[at, unit] = hidden[at, unit] = cell
         squash(hidden[start:end].ravel())
         for at in range(start, end):
             for unit in range(units):
-                hidden[at, unit] *= _sigmoid(gates[at, 3 * units + unit])
+                hidden[at, unit] *= sigmoid(gates[at, 3 * units + unit])
         before, start = start, end
     return hidden, gates, cells
 
@@ -75,16 +70,16 @@ def backward(
             gate, d_gate, d_state = gates[start + row], d_gates[row], d_cell[row]
             for unit in range(units):
                 d_output = d_hidden[row, unit] + upstream[start + row, unit]
-                o, state = _sigmoid(gate[3 * units + unit]), squashed[row, unit]
-                d_gate[3 * units + unit] = d_output * state * o * (_ONE - o)
-                d_state[unit] += d_output * o * (_ONE - state * state)
+                o, state = sigmoid(gate[3 * units + unit]), squashed[row, unit]
+                d_gate[3 * units + unit] = d_output * state * o * (ONE - o)
+                d_state[unit] += d_output * o * (ONE - state * state)
             for unit in range(units):
-                i, g = _sigmoid(gate[unit]), gate[2 * units + unit]
-                d_gate[unit] = d_state[unit] * g * i * (_ONE - i)
-                d_gate[2 * units + unit] = d_state[unit] * i * (_ONE - g * g)
+                i, g = sigmoid(gate[unit]), gate[2 * units + unit]
+                d_gate[unit] = d_state[unit] * g * i * (ONE - i)
+                d_gate[2 * units + unit] = d_state[unit] * i * (ONE - g * g)
             for unit in range(units):
-                f = _sigmoid(gate[units + unit])
-                d_gate[units + unit] = d_state[unit] * last_cells[row, unit] * f * (_ONE - f)
+                f = sigmoid(gate[units + unit])
+                d_gate[units + unit] = d_state[unit] * last_cells[row, unit] * f * (ONE - f)
                 d_state[unit] *= f
             total = d_table[rows[start + row]]
             for column in range(4 * units):
@@ -94,23 +89,3 @@ def backward(
             d_recurrent += np.dot(hidden[before : before + size].T, d_gates[:size])
         end = start
     return d_table, d_recurrent
-
-
-@kernel
-def squash(values: Array) -> None:
-    """tanh in place, to float32's precision. Unlike the C library's, this loop is vectorised."""
-    for at in range(len(values)):
-        x = _SATURATED if values[at] > _SATURATED else values[at]  # NaN passes through.
-        x = (-_SATURATED if x < -_SATURATED else x) * _HALF * _HALF
-        above = below = np.float32(0)
-        for term in range(len(_NUMERATOR)):
-            above, below = above * (x * x) + _NUMERATOR[term], below * (x * x) + _DENOMINATOR[term]
-        above *= x
-        for _ in range(2):  # tanh(2x) = 2 tanh(x) / (1 + tanh(x)^2)
-            above, below = (above + above) * below, above * above + below * below
-        values[at] = np.divide(above, below)  # `/` would check for 0, one value at a time.
-
-
-@kernel
-def _sigmoid(tanh_of_half: np.float32) -> np.float32:
-    return _HALF + _HALF * tanh_of_half

@@ -9,6 +9,8 @@ import tensorflow as tf
 from atomlink.models.batches import NO_WORD, Packed
 from atomlink.models.layers.recurrence import packed_gru, packed_lstm
 
+_PENALTY = 0.25
+
 
 class Layout:
     """Where the positions of a packed batch lie, time-major."""
@@ -91,7 +93,7 @@ class PackedLSTM(keras.layers.Layer):
 
 
 def penalized_tanh(x: tf.Tensor) -> tf.Tensor:
-    return tf.nn.leaky_relu(tf.tanh(x), 0.25)
+    return tf.nn.leaky_relu(tf.tanh(x), _PENALTY)
 
 
 class PackedBiGRU(keras.layers.Layer):
@@ -99,7 +101,7 @@ class PackedBiGRU(keras.layers.Layer):
 
     def __init__(self, inputs: int, units: int, penalized: bool, padded: bool, name: str) -> None:
         super().__init__(name=name)
-        self._padded, self._activation = padded, penalized_tanh if penalized else tf.tanh
+        self._padded, self._slope = padded, _PENALTY if penalized else 1.0
         activation = penalized_tanh if penalized else "tanh"
         self.directions = [
             _built(keras.layers.GRU(units, activation, return_sequences=True), inputs) for _ in range(2)
@@ -123,24 +125,15 @@ class PackedBiGRU(keras.layers.Layer):
                 parts.append(table if rows is None else tf.gather(table, rows))
             return tf.add_n(parts)
 
-        if self._padded:
-            forward, backward = (
-                layout.unpadded(gru(layout.padded(summed(None, bool(side)))))
-                for side, gru in enumerate(self.directions)
-            )
-        else:
-            kernels, recurrents, biases = (
-                [tf.cast(getattr(gru.cell, name).value, self.compute_dtype) for gru in self.directions]
-                for name in ("kernel", "recurrent_kernel", "bias")
-            )
-            projected = [summed(kernels[side], bool(side)) + biases[side][0] for side in range(2)]
-            forward, backward = packed_gru(
-                projected,
-                recurrents,
-                [bias[1] for bias in biases],
-                tf.cast(layout.sizes, tf.int32),
-                self._activation,
-            )
+        def run(gru: keras.layers.GRU, mirrored: bool) -> tf.Tensor:
+            if self._padded:
+                return layout.unpadded(gru(layout.padded(summed(None, mirrored))))
+            weights = gru.cell.kernel, gru.cell.recurrent_kernel, gru.cell.bias
+            kernel, recurrent, bias = (tf.cast(weight.value, self.compute_dtype) for weight in weights)
+            given = tf.nn.bias_add(summed(kernel, mirrored), bias[0])
+            return packed_gru(given, recurrent, bias[1], layout.sizes, self._slope)
+
+        forward, backward = map(run, self.directions, (False, True))
         return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
 
 
