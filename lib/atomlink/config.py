@@ -31,6 +31,16 @@ def _split_commas(value: object) -> object:
     return [word for item in value.strip("[]").split(",") if (word := item.strip(" '\""))]
 
 
+def check_precision(precision: float) -> None:
+    if not 0 < precision <= 1:
+        raise InputError(f"--precision is {precision}, and must lie above 0 and at most at 1, such as 0.98.")
+
+
+def dotted(section: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Recorded settings by their keys. A stage records the seed among its own."""
+    return {key if key == "seed" else f"{section}.{key}": value for key, value in values.items()}
+
+
 def as_option(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 

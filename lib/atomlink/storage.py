@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -186,13 +186,25 @@ class Location:
             system.delete_file(path)
 
 
-def write_together(files: Mapping[Location, bytes]) -> None:
-    """No file is replaced before all are written, so that a full disk leaves the earlier ones."""
+@contextmanager
+def replacing_together() -> Iterator[Callable[[Location], BinaryIO]]:
+    """Yields a function that opens the next file. A full disk then leaves all of them as they were."""
+    streams: list[BinaryIO] = []
     with ExitStack() as drafts:
+
+        def draft(file: Location) -> BinaryIO:
+            for stream in streams:
+                stream.flush()
+            streams.append(drafts.enter_context(file.replacing()))
+            return streams[-1]
+
+        yield draft
+
+
+def write_together(files: Mapping[Location, bytes]) -> None:
+    with replacing_together() as draft:
         for file, content in files.items():
-            stream = drafts.enter_context(file.replacing())
-            stream.write(content)
-            stream.flush()
+            draft(file).write(content)
 
 
 def try_lock(file: IO[str]) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 
 from atomlink.commands import train_model
 from atomlink.commands.match_files import read_entries
-from atomlink.config import Settings
+from atomlink.config import Settings, check_precision
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.mappings.insertions import RECORD, InsertedCode, InsertionRecord, read_insertion
@@ -44,8 +44,7 @@ def insert(
     settings: Settings,
 ) -> Json:
     started = time.monotonic()
-    if not 0 < precision <= 1:
-        raise InputError(f"--precision is {precision}, and must lie above 0 and at most at 1, such as 0.98.")
+    check_precision(precision)
     out.check_is_no_file("--out")
     entries, atoms = read_entries(file, settings), ReleaseView.of(release, settings, workers)
     review, earlier = _review(reviewed, previous, out, entries, release, atoms)

@@ -4,9 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +26,7 @@ from atomlink.matching.linking.linker import LinkOptions
 from atomlink.matching.linking.term_encoder import TermEncoder
 from atomlink.numeric.arrays import Array, unit
 from atomlink.results import Json, stage_result
-from atomlink.storage import Location
+from atomlink.storage import Location, replacing_together
 from atomlink.text.free_text import UNTAGGED
 from atomlink.text.names import Names
 
@@ -91,15 +89,7 @@ def link(
         "precision": options.precision,
         **{status: counted[status] for status in STATUSES},
     }
-    with ExitStack() as drafts:  # No file is replaced before all are written.
-        streams: list[BinaryIO] = []
-
-        def draft(file: Location) -> BinaryIO:
-            for stream in streams:
-                stream.flush()
-            streams.append(drafts.enter_context(file.replacing()))
-            return streams[-1]
-
+    with replacing_together() as draft:
         if files.omop:
             accepted = [own for own in links if own.status == ACCEPTED]
             write_table(draft(files.omop), files.omop, source_to_concept_map(accepted, files.athena))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from atomlink.config import TrainSettings
+from atomlink.config import TrainSettings, dotted
 from atomlink.console import confirm, say
 from atomlink.errors import InputError
 from atomlink.lake.lineage import latest_tables
@@ -39,13 +39,13 @@ def settings_of_release(release: Release, model: str | None) -> dict[str, Any]:
             del found["train.epoch_pairs"]  # It never came into play, and the next release may be larger.
     for snapshot in latest_tables(release).values():
         if snapshot.table.stage in _STAGES:
-            found |= _dotted(snapshot.table.stage, snapshot.manifest.recipe.settings)
+            found |= dotted(snapshot.table.stage, snapshot.manifest.recipe.settings)
     return found
 
 
 def table_changes(stored: Recipe, wanted: Recipe) -> list[str]:
     """Empty where the two agree."""
-    changes = list(_differences(*(_dotted(own.stage, own.settings) for own in (stored, wanted))))
+    changes = list(_differences(*(dotted(own.stage, own.settings) for own in (stored, wanted))))
     for name in dict.fromkeys([*wanted.inputs, *stored.inputs]):
         was, now = stored.inputs.get(name), wanted.inputs.get(name)
         if was != now:
@@ -84,11 +84,7 @@ def announce(what: str, changes: list[str]) -> None:
 
 def _of_model(card: ModelCard) -> dict[str, Any]:
     model = card.model.model_dump(include={"name", *card.kind.shaped_by})
-    return _dotted("model", model) | _dotted("train", card.train.model_dump() | {"seed": card.seed})
-
-
-def _dotted(section: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key if key == "seed" else f"{section}.{key}": value for key, value in values.items()}
+    return dotted("model", model) | dotted("train", card.train.model_dump() | {"seed": card.seed})
 
 
 def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:

@@ -23,6 +23,7 @@ from atomlink.formats.files import is_gzip
 from atomlink.formats.limits import MAX_LINE, MAX_NAME, check_expansion
 from atomlink.storage import Location
 
+ROOT_SOURCE = "SRC"  # of the atoms at the top of each hierarchy
 COLUMNS = {
     table: names.split()
     for table, names in {

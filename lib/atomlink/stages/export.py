@@ -1,7 +1,6 @@
 """A release's tables as RRF files. Needs no JVM."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +10,9 @@ from atomlink.console import warn
 from atomlink.formats import rrf
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES, RETIRED, SEMANTIC_TYPES, TOPS
-from atomlink.storage import Location
+from atomlink.storage import Location, replacing_together
 
 _Columns = Mapping[str, pa.Array | str]  # A text stands in every row.
-_ROOT_SOURCE = "SRC"
 
 
 def export_release(release: Release, out: Location) -> dict[str, int]:
@@ -41,18 +39,17 @@ def export_release(release: Release, out: Location) -> dict[str, int]:
     if types := others.get(SEMANTIC_TYPES):
         tables["MRSTY"] = [{"CUI": types["cui"], "TUI": types["tui"]}]
     written = {}
-    with ExitStack() as drafts:
+    with replacing_together() as draft:
         for name, parts in tables.items():
-            stream = drafts.enter_context((out / f"{name}.RRF").replacing())
+            stream = draft(out / f"{name}.RRF")
             written[name] = sum(rrf.write_rows(stream, name, part) for part in parts), stream.tell()
-            stream.flush()
         listing = [
             (f"{name}.RRF", ",".join(rrf.COLUMNS[name]), len(rrf.COLUMNS[name]), *sizes)
             for name, sizes in written.items()
         ]
         columns = (pa.array(map(str, own)) for own in zip(*listing, strict=True))
         described = dict(zip(("FIL", "FMT", "CLS", "RWS", "BTS"), columns, strict=True))
-        rrf.write_rows(drafts.enter_context((out / "MRFILES.RRF").replacing()), "MRFILES", described)
+        rrf.write_rows(draft(out / "MRFILES.RRF"), "MRFILES", described)
     return {name: rows for name, (rows, _) in written.items()}
 
 
@@ -88,7 +85,7 @@ def _roots(sources: pa.Array) -> _Columns:
         "TS": "P",
         "STT": "PF",
         "ISPREF": "Y",
-        "SAB": _ROOT_SOURCE,
+        "SAB": rrf.ROOT_SOURCE,
         "TTY": "RHT",
         "SRL": "0",
     }

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
+from atomlink.config import check_precision
 from atomlink.console import progress
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_NAME
@@ -38,10 +39,7 @@ class LinkOptions:
     best_guess: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 < self.precision <= 1:
-            raise InputError(
-                f"--precision is {self.precision}, and must lie above 0 and at most at 1, such as 0.98."
-            )
+        check_precision(self.precision)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from atomlink.config import dotted
 from atomlink.report.html import plots
 from atomlink.report.html.pages import render
 
@@ -31,7 +32,7 @@ def _settings(facts: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     if card := facts.get("card"):
         sections |= {"model": card["model"], "train": card["train"] | {"seed": card["seed"]}}
     for section, values in sections.items():
-        yield from ((key if key == "seed" else f"{section}.{key}", value) for key, value in values.items())
+        yield from dotted(section, values).items()
 
 
 def _as_toml(value: object) -> str:

@@ -4,6 +4,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from atomlink.config import IngestSettings
+from atomlink.formats import rrf
 from atomlink.lake.spark.commits import Keep
 from atomlink.stages.ingest.atoms import source_concept
 from atomlink.stages.ingest.rows import first_reason
@@ -13,7 +14,6 @@ COLUMNS = {
     "MRHIER": ("AUI", "PAUI", "SAB"),
 }
 TOP = "top_of_hierarchy"
-_ROOT_SOURCE = "SRC"
 _FEW_UNITS = 500_000
 
 
@@ -73,8 +73,8 @@ def resolve(links: DataFrame, ends: DataFrame) -> DataFrame:
     children, parents = _concepts("child"), _concepts("parent")
     reasons = {
         "unknown_atom": F.col("child").isNull() | F.col("parent").isNull(),
-        "dropped_atom": children.isNull() | (parents.isNull() & (F.col("parent.SAB") != _ROOT_SOURCE)),
-        TOP: F.col("parent.SAB") == _ROOT_SOURCE,
+        "dropped_atom": children.isNull() | (parents.isNull() & (F.col("parent.SAB") != rrf.ROOT_SOURCE)),
+        TOP: F.col("parent.SAB") == rrf.ROOT_SOURCE,
         "other_source": (F.col("child.SAB") != F.col("source")) | (F.col("parent.SAB") != F.col("source")),
         "self_link": F.size(F.array_union(children, parents)) == 1,
     }
