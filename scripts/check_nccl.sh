@@ -2,16 +2,18 @@
 # Build Horovod with NCCL beside the checkout's environment, load it, and train on two ranks. It needs no GPU:
 # without one, the ranks exchange through Gloo, which that build has too.
 #
-# usage: check_nccl.sh [CUDA_HOME]    (with nvcc and NCCL; by default micromamba fetches them from conda-forge)
+# Unless HOROVOD_CUDA_HOME is set, micromamba fetches nvcc and NCCL from conda-forge.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-cuda=${1:-$work/cuda}
-[ $# = 1 ] || micromamba create --quiet --yes --prefix "$cuda" --channel conda-forge \
-    cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static nccl=2
+if [ -z "${HOROVOD_CUDA_HOME:-}" ]; then
+    micromamba create --quiet --yes --prefix "$work/cuda" --channel conda-forge \
+        cuda-version=12.9 cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static nccl=2
+    export HOROVOD_CUDA_HOME=$work/cuda HOROVOD_NCCL_HOME=$work/cuda CMAKE_PREFIX_PATH=$work/cuda/targets/x86_64-linux
+fi
 
 # An environment of its own, which sees the checkout's packages after those that it installs.
 "$root/.venv/bin/python" -m venv "$work/python"
@@ -19,7 +21,7 @@ python=$work/python/bin/python
 packages() { "$1" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
 printf '%s\n' "$(packages "$root/.venv/bin/python")" "$root/lib" >"$(packages "$python")/checkout.pth"
 
-HOROVOD_CUDA_HOME=$cuda HOROVOD_NCCL_HOME=$cuda HOROVOD_BUILD_CUDA_CC_LIST=${HOROVOD_BUILD_CUDA_CC_LIST:-90} \
+HOROVOD_BUILD_CUDA_CC_LIST=${HOROVOD_BUILD_CUDA_CC_LIST:-90} \
     "$python" -m atomlink doctor --install-horovod --nccl | tee "$work/verdict"
 grep -q '^ok .*Horovod.*NCCL' "$work/verdict"
 

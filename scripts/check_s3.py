@@ -28,7 +28,6 @@ from services import (
     free_port,
     result_of,
     service,
-    wait_for_port,
 )
 from standalone import standalone_cluster
 
@@ -100,8 +99,7 @@ def s3_server(folder: Path) -> Iterator[str]:
         ),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    with service(command, log := folder / "s3.log"):
-        wait_for_port(ports["s3.port"], log)
+    with service(command, folder / "s3.log", port=ports["s3.port"]):
         endpoint = f"http://{LOOPBACK}:{ports['s3.port']}"
         fs.S3FileSystem(
             access_key=KEY,

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from atomlink import api
-from services import LOOPBACK, SAMPLE, service, wait_for_port
+from services import LOOPBACK, SAMPLE, service
 
 VERSION = "3.5.0"
 ARTIFACTS = ("common", "hdfs", "hdfs-client", "yarn-server-resourcemanager", "yarn-server-nodemanager")
@@ -24,7 +23,7 @@ def isolate() -> None:
     """
     if CLASSPATH in os.environ:
         return
-    api.doctor()
+    subprocess.run([sys.executable, "-m", "atomlink", "doctor"], capture_output=True)  # for Delta's jars
     dependencies = "".join(
         f"<dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-{name}</artifactId>"
         f"<version>{VERSION}</version></dependency>"
@@ -56,7 +55,9 @@ def isolate() -> None:
 @contextmanager
 def hadoop(folder: Path, with_yarn: bool) -> Iterator[None]:
     """With the sample in hdfs:///sample, and HADOOP_CONF_DIR set."""
-    (conf := folder / "conf").mkdir()
+    conf = folder / "conf"
+    for pages in ("hdfs", "datanode", "static"):  # The servers insist on these, and their jars lack them.
+        (conf / "webapps" / pages).mkdir(parents=True)
     _write(
         conf / "core-site.xml", {"fs.defaultFS": f"hdfs://{LOOPBACK}:{NAME_NODE}", "hadoop.tmp.dir": folder}
     )
@@ -99,9 +100,8 @@ def hadoop(folder: Path, with_yarn: bool) -> Iterator[None]:
     with ExitStack() as running:
         for server, port in servers.items():
             running.enter_context(
-                service([*java, f"org.apache.hadoop.{server}"], log := folder / f"{server}.log")
+                service([*java, f"org.apache.hadoop.{server}"], folder / f"{server}.log", port=port)
             )
-            wait_for_port(port, log)
         subprocess.run([*java, "org.apache.hadoop.fs.FsShell", "-put", SAMPLE, "/sample"], check=True)
         yield
 

@@ -44,15 +44,17 @@ def free_port() -> int:
 
 @contextmanager
 def service(
-    command: Sequence[object], log: Path, environment: dict[str, str] | None = None
+    command: Sequence[object], log: Path, environment: dict[str, str] | None = None, port: int = 0
 ) -> Iterator[psutil.Process]:
-    """A background process, ended with all its children when the block ends."""
+    """A background process, ended with all its children when the block ends. Waits for any `port`."""
     with log.open("w") as output:
         process = psutil.Popen(list(map(str, command)), env=environment, stdout=output, stderr=output)
     try:
+        if port:
+            _wait_for(port, process, log)
         yield process
     finally:
-        for member in [*process.children(recursive=True), process]:
+        for member in [*process.children(recursive=True), process] if process.poll() is None else ():
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
@@ -80,12 +82,13 @@ def build_wheel(folder: Path) -> Path:
     return next(folder.glob("atomlink-*.whl"))
 
 
-def wait_for_port(port: int, log: Path) -> None:
-    for _ in range(600):
+def _wait_for(port: int, process: psutil.Popen, log: Path) -> None:
+    deadline = time.monotonic() + 300
+    while process.poll() is None and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=5):
             return
         time.sleep(0.5)
-    sys.exit(f"Nothing listens on port {port} after five minutes:\n{log.read_text()[-3000:]}")
+    sys.exit(f"Nothing listens on port {port}:\n{log.read_text()[-3000:]}")
 
 
 def check_learned(results: dict[str, Any], workers: int) -> str:
