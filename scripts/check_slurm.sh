@@ -51,12 +51,12 @@ is() { slurm scontrol show job "$job" | grep -q "JobState=$1"; }
 # These nodes have one core each and no GPU, and options cannot take back a request for GPUs.
 grep -v '^#SBATCH --gpus' "$root/conf/train.slurm" >"$work/train.slurm"
 job=$(slurm sbatch --parsable --chdir "$root" --output "$work/job.log" --cpus-per-task 1 --mem 0 \
-    "$work/train.slurm" "$lake" --out "$work/model" --set train.epochs=1 --set "workers.cache_dir=$work/cache")
+    "$work/train.slurm" "$lake" --out "$work/model" --set train.epochs=2 --set "workers.cache_dir=$work/cache")
 
 within 600 grep -qs "train: estimated cost" "$work/job.log"
 slurm scancel --batch --signal USR1 "$job"
 within 300 is PENDING
-slurm scontrol update "JobId=$job" StartTime=now # Slurm would hold it back for two minutes.
+slurm scontrol update "JobId=$job" StartTime=now+10 # Slurm would hold it back for two minutes.
 within 900 is COMPLETED
 
 grep "train: resuming" "$work/job.log"

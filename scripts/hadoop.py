@@ -11,7 +11,12 @@ from pathlib import Path
 from services import LOOPBACK, SAMPLE, service
 
 VERSION = "3.5.0"
-ARTIFACTS = ("common", "hdfs", "hdfs-client", "yarn-server-resourcemanager", "yarn-server-nodemanager")
+ARTIFACTS = (
+    "common",
+    "hdfs",
+    "hdfs-client",
+    *(f"yarn-server-{own}" for own in ("resourcemanager", "nodemanager", "timelineservice")),
+)
 CLASSPATH = "ATOMLINK_CHECK_CLASSPATH"
 NAME_NODE, DATA_NODE, RESOURCE_MANAGER, NODE_MANAGER = 8020, 9864, 8032, 8042  # their ports
 

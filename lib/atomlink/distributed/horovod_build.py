@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import tarfile
 import tempfile
+from importlib.metadata import PackageNotFoundError, distribution
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -46,6 +47,7 @@ def install(with_nccl: bool = False) -> None:
     environment["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ.get("PATH", "")  # for cmake
     if with_nccl:
         environment |= _NCCL_VARIABLES | {"HOROVOD_CUDA_HOME": str(_cuda_home())}
+        environment["HOROVOD_NCCL_HOME"] = os.environ.get("HOROVOD_NCCL_HOME") or str(_tensorflows_nccl())
 
     def run(*arguments: object) -> None:
         command = [sys.executable, "-m", *map(str, arguments)]
@@ -67,6 +69,19 @@ def install(with_nccl: bool = False) -> None:
             with (source / "horovod/tensorflow/mpi_ops.cc").open("a") as operations:
                 operations.write(_GPU_STREAM)
         run("pip", "install", *afresh, "--force-reinstall", source)
+
+
+def _tensorflows_nccl() -> Path:
+    """A process can load only one, so it had better be the one that TensorFlow came with."""
+    try:
+        home = Path(str(distribution("nvidia-nccl-cu12").locate_file("nvidia/nccl")))
+    except PackageNotFoundError:
+        raise AtomlinkError(
+            "--nccl needs NCCL. Install the pinned `tensorflow[and-cuda]`, or set HOROVOD_NCCL_HOME."
+        ) from None
+    if not (unversioned := home / "lib/libnccl.so").exists():  # The linker looks for this name.
+        unversioned.symlink_to("libnccl.so.2")
+    return home
 
 
 def _cuda_home() -> Path:
