@@ -18,4 +18,4 @@ class _Handler(fs.FSSpecHandler):
 
 def open_hdfs(scheme: str, host: str, options: Mapping[str, str]) -> fs.FileSystem:
     kind = HdfsFileSystem if scheme == "hdfs" else ViewfsFileSystem
-    return fs.PyFileSystem(_Handler(kind(host, **options)))
+    return fs.PyFileSystem(_Handler(kind(host, None, **options)))

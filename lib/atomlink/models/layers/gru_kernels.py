@@ -12,7 +12,7 @@ from atomlink.numeric.compiled import kernel
 
 @kernel
 def forward(
-    given: Array, recurrent: Array, bias: Array, sizes: Array, slope: np.float32
+    slope: np.float32, given: Array, recurrent: Array, bias: Array, sizes: Array
 ) -> tuple[Array, Array, Array, Array]:
     """From the inputs' share of the gates: each position's state, and what `backward` needs of it."""
     units = len(recurrent)
@@ -47,6 +47,7 @@ def forward(
 
 @kernel
 def backward(
+    slope: np.float32,
     upstream: Array,
     hidden: Array,
     gates: Array,
@@ -54,7 +55,6 @@ def backward(
     candidates: Array,
     recurrent: Array,
     sizes: Array,
-    slope: np.float32,
 ) -> tuple[Array, Array, Array]:
     """The gradients of the inputs' share, of the recurrent weights, and of their bias."""
     units, end = len(recurrent), len(hidden)

@@ -5,12 +5,12 @@ Sequences are sorted longest first and stored time-major, so at each time the li
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
 
 from atomlink.models.layers import gru_kernels, lstm_kernels
-from atomlink.numeric.arrays import Array
 
 
 def packed_lstm(table: tf.Tensor, rows: tf.Tensor, recurrent: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
@@ -36,12 +36,9 @@ def packed_gru(
 ) -> tf.Tensor:
     """The state at each position, from the inputs' share of its gates."""
     units = recurrent.shape[0]
-
-    def forward(*arguments: Array) -> object:
-        return gru_kernels.forward(*arguments, np.float32(slope))
-
-    def backward(*arguments: Array) -> object:
-        return gru_kernels.backward(*arguments, np.float32(slope))
+    forward, backward = (
+        partial(own, np.float32(slope)) for own in (gru_kernels.forward, gru_kernels.backward)
+    )
 
     @tf.custom_gradient
     def run(*weights: tf.Tensor) -> tuple[tf.Tensor, Callable[..., list[tf.Tensor]]]:
