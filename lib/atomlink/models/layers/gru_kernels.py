@@ -17,7 +17,8 @@ def forward(
     """From the inputs' share of the gates: each position's state, and what `backward` needs of it."""
     units = len(recurrent)
     gates = np.empty((len(given), 2 * units), np.float32)
-    hidden, recalled, candidates = np.empty((3, len(given), units), np.float32)
+    hidden = np.empty((len(given), units), np.float32)
+    recalled, candidates = np.empty_like(hidden), np.empty_like(hidden)
     own, last = np.zeros((sizes[0], 3 * units), np.float32), np.zeros((sizes[0], units), np.float32)
     start = 0
     for size in sizes:
@@ -61,7 +62,8 @@ def backward(
     d_given, d_own = np.empty((end, 3 * units), np.float32), np.empty((sizes[0], 3 * units), np.float32)
     d_recurrent, d_bias = np.zeros_like(recurrent), np.zeros(3 * units, np.float32)
     # A sequence's rows stay 0 until the walk back in time reaches its end.
-    empty, d_kept, d_through = np.zeros((3, sizes[0], units), np.float32)
+    empty = np.zeros((sizes[0], units), np.float32)
+    d_kept, d_through = empty.copy(), empty.copy()
     for time in range(len(sizes) - 1, -1, -1):
         size, start = sizes[time], end - sizes[time]
         last = hidden[start - sizes[time - 1] : start][:size] if time else empty
