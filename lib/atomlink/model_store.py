@@ -105,7 +105,7 @@ class ModelCard(BaseModel, frozen=True):
         )
         if not is_sampled:
             del decisive["train"]["epoch_pairs"]
-        if kind.reads in ("words", "bytes"):  # They are trained as they were, so stored ones stay up to date.
+        if kind.reads == "words":  # They are trained as they were, so stored ones stay up to date.
             decisive["format_version"] = 1
             del decisive["encoder"]
             for section, keys in _LATER.items():

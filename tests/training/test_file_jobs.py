@@ -48,6 +48,14 @@ def test_fine_tuning_keeps_the_old_words_and_the_kind_of_model(word_model_dir, q
         api.train(model="lstm", **options)
 
 
+@pytest.mark.parametrize("model", ["bigru", "r-transformer"])
+def test_a_byte_model_fits_a_small_set(model, tmp_path):
+    file = invented_pairs(tmp_path / "p.tsv", 200)
+    chosen = {"train.epochs": 20, "train.validation": False, "workers.threads": 1}
+    api.train(model=model, pairs=file, out=tmp_path / "m", settings=chosen)
+    assert api.evaluate(tmp_path / "m", pairs=file)["accuracy"] > 0.95
+
+
 def test_the_papers_r_transformer_lowers_its_loss_with_each_step(tmp_path):
     file = invented_pairs(tmp_path / "p.tsv", 32)
     chosen = {"train.epochs": 3, "train.learning_rate": 2e-6}

@@ -81,7 +81,8 @@ class _Bytes(ModelInputs):
         return SequenceFeatures(name=Sequences.of(Ragged(rows.values.astype(np.int32), rows.offsets))), []
 
     def vectors(self, trained: StoredModel | None, words: list[str]) -> Array:
-        return np.eye(256, dtype=np.float32)
+        """One-hot, times the root of the width. At a length of 1, the positions' 11 would drown the bytes."""
+        return trained.vectors if trained else 16 * np.eye(256, dtype=np.float32)
 
 
 class _Words(ModelInputs):
