@@ -111,7 +111,12 @@ def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--limit", type=float, default=120, help="seconds after which a peer is stopped")
     arguments.add_argument("--repeats", type=int, default=3)
+    peers = [*list(ON_SPARK)[1:], "SetSimilaritySearch"]
+    arguments.add_argument("--peers", nargs="+", choices=peers, default=peers)
     options = arguments.parse_args()
+    if not set(options.peers) & set(EXACT_PEERS):
+        arguments.error("--peers needs an exact one.")
+    chosen = {name: own for name, own in ON_SPARK.items() if name in ("atomlink", *options.peers)}
     results = Results(options.work, "join")
     lake = results.work / "paper"
     spark = open_spark(SparkSettings(conf=event_log_settings(results.work / "events")))
@@ -119,13 +124,15 @@ def main() -> None:
     for name in ("sample", *JOBS):
         api.ingest(find_release(options.data, name), lake=lake, config="paper")
         stored[name] = Release(Location.of(lake / name)).snapshot(ATOMS)
-    for contender in ON_SPARK.values():
+    for contender in chosen.values():
         contender(spark, stored["sample"], Fraction(7, 10))
         spark.catalog.clearCache()
 
-    runners = {name: partial(on_spark, contender, spark) for name, contender in ON_SPARK.items()}
+    runners = {name: partial(on_spark, contender, spark) for name, contender in chosen.items()}
+    if "SetSimilaritySearch" in options.peers:
+        runners["SetSimilaritySearch"] = in_python
     table: dict[str, dict[str, Any]] = {name: {} for name in JOBS}
-    for contender, runner in (runners | {"SetSimilaritySearch": in_python}).items():
+    for contender, runner in runners.items():
         for name, threshold in JOBS.items():
             count = partial(runner, stored[name], threshold, options.limit)
             row = results.measure(
@@ -140,7 +147,7 @@ def main() -> None:
 
     large = table["open-large"]
     # A peer that was stopped counts at the limit, which can only understate the speedup.
-    fastest = min(large[peer].get("seconds", options.limit) for peer in EXACT_PEERS)
+    fastest = min(large[peer].get("seconds", options.limit) for peer in EXACT_PEERS if peer in large)
     speedup = round(fastest / large["atomlink"]["seconds"], 2)
     print(json.dumps({"speedup": speedup, "hardware": hardware(), "joins": table, "six_to_one": whole_stage}))
 
