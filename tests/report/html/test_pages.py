@@ -85,13 +85,14 @@ def test_verdicts_by_keyboard_survive_a_reload_and_land_on_their_rows(marked_up,
     page = visit(tmp_path / "out/report.html")
     review(
         page,
+        # With its markup, as a bare word could also be in the name that another row is nearest to.
         [
-            ("organ0", "a"),
-            ("organ1", "2c=so\n"),
-            ("organ2", "r"),
-            ("organ3", "n"),
-            ("organ4", "i"),
-            ("organ5", "iu"),
+            ("</b> organ0", "a"),
+            ("</b> organ1", "2c=so\n"),
+            ("</b> organ2", "r"),
+            ("</b> organ3", "n"),
+            ("</b> organ4", "i"),
+            ("</b> organ5", "iu"),
         ],
     )
     assert page.inner_text(".term h3") == "<b>x</b> organ5 disorder"
