@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+from codecs import BOM_UTF8
 
 import numpy as np
 import pytest
@@ -22,7 +23,9 @@ def read(tmp_path, content, words):
     return read_word_vectors(Location.of(tmp_path / "bio_embedding"), words)
 
 
-@pytest.mark.parametrize("content", [BINARY, gzip.compress(BINARY), b"4 2\n" + LINES, LINES])
+@pytest.mark.parametrize(
+    "content", [BINARY, gzip.compress(BINARY), b"4 2\n" + LINES, LINES, BOM_UTF8 + LINES]
+)
 def test_formats_are_told_by_content_and_a_cut_word_is_counted(tmp_path, content):
     found = read(tmp_path, content, ["heart", "liver", "lung"])
     assert found.vectors.tolist() == [[5, 6], [0, 0], [1, 2]]

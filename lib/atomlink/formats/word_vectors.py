@@ -3,6 +3,7 @@
 import gzip
 import tempfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedIOBase, BufferedReader
@@ -34,8 +35,8 @@ def read_word_vectors(file: Location, words: Sequence[str]) -> FoundVectors:
     try:
         with file.open() as raw:
             stream = gzip.GzipFile(fileobj=raw) if is_gzip(file) else BufferedReader(raw, _BLOCK)
-            start = stream.read(_BLOCK)
-            stream.seek(0)
+            start = (marked := stream.read(_BLOCK)).removeprefix(BOM_UTF8)
+            stream.seek(len(marked) - len(start))
             is_model = start.startswith(_FASTTEXT_MAGIC)
             read = _from_fasttext(file, words) if is_model else _from_word2vec(stream, start, words)
     except (ValueError, EOFError, OSError, IndexError, AssertionError, zlib.error) as error:
