@@ -24,8 +24,9 @@ tasks=$!
 
 # Three minutes before the limit, ask the ranks to save and stop, and queue the job again to resume.
 out_of_time() {
-    scancel --signal=TERM "$SLURM_JOB_ID.0"
-    wait "$tasks" || scontrol requeue "$SLURM_JOB_ID"
+    scancel --signal=TERM "$SLURM_JOB_ID" || true
+    # A validation may outlast the warning, but starts from a checkpoint.
+    timeout 150 tail --pid="$tasks" -f /dev/null && wait "$tasks" || scontrol requeue "$SLURM_JOB_ID"
     exit
 }
 trap out_of_time USR1

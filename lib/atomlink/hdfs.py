@@ -1,13 +1,40 @@
 """HDFS for Arrow, through the client that delta-rs uses too. It needs neither libhdfs nor a JVM."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from hdfs_native.fsspec import HdfsFileSystem, ViewfsFileSystem
+from hdfs_native.fsspec import HdfsFileSystem
 from pyarrow import fs
 
 
+class _Hdfs(HdfsFileSystem):
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        """It is a path already. Read as a URL, it would end at any # or ?."""
+        return path or "/"
+
+
+class _Viewfs(_Hdfs):
+    protocol = "viewfs"
+
+
+def _failing_as_files_do(method: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: object) -> Any:
+        try:
+            return method(*arguments)
+        except RuntimeError as error:  # The name node's refusals, with a Java stack trace.
+            raise OSError(str(error).splitlines()[0].partition("\\n")[0]) from None
+
+    return call
+
+
 class _Handler(fs.FSSpecHandler):
+    get_file_info = _failing_as_files_do(fs.FSSpecHandler.get_file_info)
+    get_file_info_selector = _failing_as_files_do(fs.FSSpecHandler.get_file_info_selector)
+    create_dir = _failing_as_files_do(fs.FSSpecHandler.create_dir)
+    open_input_file = _failing_as_files_do(fs.FSSpecHandler.open_input_file)
+    open_output_stream = _failing_as_files_do(fs.FSSpecHandler.open_output_stream)
+
     def move(self, source: str, target: str) -> None:
         self.fs.mv(source, target, overwrite=True)
 
@@ -17,5 +44,4 @@ class _Handler(fs.FSSpecHandler):
 
 
 def open_hdfs(scheme: str, host: str, options: Mapping[str, str]) -> fs.FileSystem:
-    kind = HdfsFileSystem if scheme == "hdfs" else ViewfsFileSystem
-    return fs.PyFileSystem(_Handler(kind(host, None, **options)))
+    return fs.PyFileSystem(_Handler((_Hdfs if scheme == "hdfs" else _Viewfs)(host, None, **options)))

@@ -166,13 +166,25 @@ class Location:
                 raise InputError(f"Another `{stage}` is writing {self}. Wait for it to end.")
             yield
 
+    @contextmanager
+    def scratch(self, kind: str) -> Iterator["Location"]:
+        """A new name in this folder, deleted at the end. For a stage that holds its lock."""
+        for stale in self.children():
+            if stale.name.startswith(f".{kind}-") and stale.is_local:
+                stale.delete()  # A killed run left it.
+        place = self / f".{kind}-{uuid.uuid4().hex[:8]}"
+        try:
+            yield place
+        finally:
+            place.delete()
+
     def write(self, data: bytes) -> None:
         with self.replacing() as stream:
             stream.write(data)
 
     def download(self, target: Path) -> None:
         with self.open() as source, target.open("wb") as copy:
-            shutil.copyfileobj(source, copy)
+            shutil.copyfileobj(source, copy, 8 << 20)  # Each read is a request of its own.
 
     def rename(self, target: "Location") -> None:
         system, path = self.resolve()

@@ -70,6 +70,8 @@ def model_changes(stored: ModelCard, wanted: ModelCard) -> list[str]:
         wanted.folds,
     ):
         changes.append("the model that it starts from, or its folds, have changed")
+    if not changes and stored.kind.reads == "bytes":
+        return ["the input pairs are other ones, or it learned from unscaled bytes"]
     return changes or ["the input pairs or vectors, or a matcher.* setting, are other ones"]
 
 

@@ -46,9 +46,12 @@ class Ranks:
 
 
 class HorovodRanks(Ranks):
-    def __init__(self) -> None:
+    def __init__(self, timeout_seconds: float) -> None:
         import horovod.tensorflow as hvd
 
+        from atomlink.distributed.rendezvous import wait_until_served
+
+        wait_until_served(timeout_seconds)
         hvd.init()
         self._hvd = hvd
         self.rank, self.size = hvd.rank(), hvd.size()

@@ -2,20 +2,17 @@
 
 import os
 import re
-import socket
 import subprocess
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 
 from horovod.runner.common.util.hosts import HostInfo, get_host_assignments
 from horovod.runner.gloo_run import create_slot_env_vars
 
 from atomlink.distributed.rendezvous import serving
-from atomlink.errors import AtomlinkError, InputError
+from atomlink.errors import InputError
 
 _PORTS = range(20_000, 30_000)  # below those that Linux hands out
-_WAIT_SECONDS = 300
 
 
 @contextmanager
@@ -39,10 +36,7 @@ def as_rank() -> Iterator[None]:
         HOROVOD_CONTROLLER="gloo",
         HOROVOD_CPU_OPERATIONS="gloo",
     )
-    with ExitStack() as running:
-        if slot.rank == 0:
-            running.enter_context(serving("", port, slots))
-        _wait_for(names[0], port)
+    with serving("", port, slots) if slot.rank == 0 else nullcontext():
         yield
 
 
@@ -50,12 +44,3 @@ def tasks_per_node(counts: str) -> list[int]:
     """Slurm writes 4, 4, 4 and 1 as `4(x3),1`."""
     runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", counts)
     return [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
-
-
-def _wait_for(host: str, port: int) -> None:
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection((host, port), timeout=5):
-            return
-        time.sleep(0.5)
-    raise AtomlinkError(f"The first task did not answer at {host}:{port} within {_WAIT_SECONDS} seconds.")

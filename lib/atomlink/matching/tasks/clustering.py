@@ -68,15 +68,13 @@ def build_clusters(
     recipe: Recipe,
 ) -> Manifest:
     """`is_unseen` marks the CUIs on which the result is measured."""
-    matcher, index = load_matcher(model), release.location / ".cluster-index"
-    work = _Work(replace(atoms, workers=None), model, index, recipe.fingerprint)
+    matcher = load_matcher(model)
     view = matcher.word_model.view(atoms)
-    try:
+    with release.location.scratch("index") as index:
         with staged_index(view, matcher.word_model).open("rb") as staged, index.create() as copy:
             shutil.copyfileobj(staged, copy)
+        work = _Work(replace(atoms, workers=None), model, index, recipe.fingerprint)
         cluster_of_unit, probability = _insert_sources(spark, work, view, matcher, settings)
-    finally:
-        index.delete()
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings, is_judged=True)[1]])
     figures = {

@@ -1,7 +1,6 @@
 """What ingest was given: a release's files, archives of them, or ontologies. Needs no Spark."""
 
 import re
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -66,21 +65,16 @@ class Archives:
     @contextmanager
     def unpacked(self, beside: Location) -> Iterator[ReleaseFiles]:
         """In the lake, because Spark's executors must reach the files too."""
-        for stale in beside.children():
-            if stale.name.startswith(".unpacked-") and stale.is_local:
-                stale.delete()  # A killed run left it, since we hold the lock.
-        folder = beside / f".unpacked-{uuid.uuid4().hex[:8]}"
-        try:
-            unpack(self.files, lambda name: _is_wanted(name) and not _is_of("MRHIER", name), folder)
-            if not any(_is_of("MRCONSO", file.name) for file in folder.children()):
-                raise InputError(f"There is no MRCONSO.RRF in {self.files[0]}.")
-            if not any(_is_of("MRREL", file.name) for file in folder.children()):
-                unpack(self.files, lambda name: _is_wanted(name) and _is_of("MRHIER", name), folder)
-            yield ReleaseFiles.find(folder)
-        except InputError as error:
-            raise InputError(str(error).replace(f"{folder}/", f"{self.files[0]}, ")) from None
-        finally:
-            folder.delete()
+        with beside.scratch("unpacked") as folder:
+            try:
+                unpack(self.files, lambda name: _is_wanted(name) and not _is_of("MRHIER", name), folder)
+                if not any(_is_of("MRCONSO", file.name) for file in folder.children()):
+                    raise InputError(f"There is no MRCONSO.RRF in {self.files[0]}.")
+                if not any(_is_of("MRREL", file.name) for file in folder.children()):
+                    unpack(self.files, lambda name: _is_wanted(name) and _is_of("MRHIER", name), folder)
+                yield ReleaseFiles.find(folder)
+            except InputError as error:
+                raise InputError(str(error).replace(f"{folder}/", f"{self.files[0]}, ")) from None
 
 
 @dataclass(frozen=True)
