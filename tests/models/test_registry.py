@@ -18,7 +18,7 @@ class MeanOfBytes(Encoder):
 
     def encode(self, batch, training):
         layout = Layout(batch["name"])
-        return layout.mean(tf.gather(self.projection(batch["name"].vectors), layout.words))
+        return layout.mean(tf.gather(self.projection(tf.sign(batch["name"].vectors)), layout.words))
 
     def compare(self, left, right):
         return tf.exp(-tf.reduce_sum(tf.square(left - right), axis=1))
