@@ -76,10 +76,11 @@ def test_every_block_of_the_papers_r_transformer_gets_a_gradient():
     assert model.export()["block_2_project.kernel"].shape == (512, 3 * 512)
 
 
-def test_attention_equals_the_formula_for_each_sequence():
+@pytest.mark.parametrize("padded", [False, True])
+def test_attention_equals_the_formula_for_each_sequence(padded):
     layout = Layout(batch(0, 1, 2, 3, 4)["name"])
     projected = np.random.default_rng(0).standard_normal((len(layout.words), 24)).astype("f")
-    result = self_attention(tf.constant(projected), layout, heads=2).numpy()
+    result = self_attention(tf.constant(projected), layout, 2, padded).numpy()
     for sequence in range(5):
         rows = layout.places[:, 1].numpy() == sequence
         for head in range(2):

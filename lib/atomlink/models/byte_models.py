@@ -26,7 +26,7 @@ class ByteModel(Encoder):
 
     def __init__(self, model: ModelSettings, dimensions: int, padded: bool, is_recurrent: bool) -> None:
         super().__init__(("name",), dimensions)
-        self.is_pairwise, self._heads = model.inter_attention, model.heads
+        self.is_pairwise, self._heads, self._padded = model.inter_attention, model.heads, padded
         self._positions = sinusoids(model.max_bytes, dimensions) if model.positions else None
         width = 2 * _GRU_UNITS if is_recurrent else model.width
         self.grus = [
@@ -50,7 +50,7 @@ class ByteModel(Encoder):
             states = gru.states(terms, layout)
             terms = [(states, None)]
         for first_norm, project, merge, second_norm, widen, narrow in self.blocks:
-            states += merge(self_attention(project(first_norm(states)), layout, self._heads))
+            states += merge(self_attention(project(first_norm(states)), layout, self._heads, self._padded))
             states += narrow(widen(second_norm(states)))
         if self.blocks:
             states = self.output_norm(states)

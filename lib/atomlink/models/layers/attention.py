@@ -1,10 +1,14 @@
-"""Attention over packed sequences. Only the attention itself sees padding, which it masks."""
+"""Attention over packed sequences. On a GPU the attention itself sees padding, which it masks."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import tensorflow as tf
 
 from atomlink.models.batches import Packed
+from atomlink.models.layers import attention_kernels
+from atomlink.models.layers.kernel_calls import call_kernel
 from atomlink.models.layers.packed import Layout
 
 # Sequences come longest first. Padding each band only to its own longest spares most of the square.
@@ -12,8 +16,30 @@ _BANDS = (0, 1 / 16, 1 / 4, 1 / 2, 1)
 _MASKED = -1e4
 
 
-def self_attention(projected: tf.Tensor, layout: Layout, heads: int) -> tf.Tensor:
+def self_attention(projected: tf.Tensor, layout: Layout, heads: int, padded: bool) -> tf.Tensor:
     """Scaled dot-product attention within each sequence, from queries, keys and values side by side."""
+    return (_in_padded_bands if padded else _compiled)(projected, layout, heads)
+
+
+def _compiled(projected: tf.Tensor, layout: Layout, heads: int) -> tf.Tensor:
+    places = [tf.cumsum(layout.sizes, exclusive=True), layout.lengths]
+    forward, backward = (
+        partial(own, heads) for own in (attention_kernels.forward, attention_kernels.backward)
+    )
+
+    @tf.custom_gradient
+    def run(given: tf.Tensor) -> tuple[tf.Tensor, Callable[..., list[tf.Tensor]]]:
+        mixed, kept = call_kernel(forward, [given, *places], (None, given.shape[1] // 3), (None,))
+
+        def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
+            return call_kernel(backward, [tf.convert_to_tensor(upstream), given, kept, *places], given.shape)
+
+        return mixed, gradient
+
+    return tf.cast(run(tf.cast(projected, tf.float32)), projected.dtype)
+
+
+def _in_padded_bands(projected: tf.Tensor, layout: Layout, heads: int) -> tf.Tensor:
     width = projected.shape[1] // 3
     starts = tf.cast(tf.cumsum(layout.sizes, exclusive=True), tf.int32)
     sequences = tf.cast(layout.count, tf.float32)

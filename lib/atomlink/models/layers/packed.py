@@ -1,6 +1,6 @@
 """Layers over packed sequences. A position is one word of one sequence; padding has none."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 import keras
@@ -115,14 +115,22 @@ class PackedBiGRU(keras.layers.Layer):
         """
         mirror = layout.mirror()
 
+        @tf.custom_gradient
+        def reverse(states: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+            """It is its own inverse, which spares the gradient a scatter."""
+            return tf.gather(states, mirror), lambda upstream: tf.gather(
+                tf.convert_to_tensor(upstream), mirror
+            )
+
         def summed(kernel: tf.Tensor | None, mirrored: bool) -> tf.Tensor:
             parts = []
             for table, rows in terms:
                 table = tf.cast(table, self.compute_dtype)
                 table = table if kernel is None else table @ kernel
-                if mirrored:
-                    rows = mirror if rows is None else tf.gather(rows, mirror)
-                parts.append(table if rows is None else tf.gather(table, rows))
+                if rows is None:
+                    parts.append(reverse(table) if mirrored else table)
+                else:
+                    parts.append(tf.gather(table, tf.gather(rows, mirror) if mirrored else rows))
             return tf.add_n(parts)
 
         def run(gru: keras.layers.GRU, mirrored: bool) -> tf.Tensor:
@@ -134,7 +142,7 @@ class PackedBiGRU(keras.layers.Layer):
             return packed_gru(given, recurrent, bias[1], layout.sizes, self._slope)
 
         forward, backward = map(run, self.directions, (False, True))
-        return tf.concat([forward, tf.gather(backward, mirror)], axis=1)
+        return tf.concat([forward, reverse(backward)], axis=1)
 
 
 class WordSum(keras.layers.Layer):
@@ -169,21 +177,14 @@ class WordConvolution(keras.layers.Layer):
         self.built = True
 
     def convolve(self, packed: Packed, layout: Layout) -> tf.Tensor:
-        window, inputs, filters = self.kernel.shape
         kernel, bias, vectors = (
             tf.cast(x, self.compute_dtype) for x in (self.kernel.value, self.bias.value, packed.vectors)
         )
         vectors = tf.pad(vectors, [[1, 0], [0, 0]])  # The first row stands for no word.
-        responses = tf.reshape(
-            vectors @ tf.reshape(tf.transpose(kernel, [1, 0, 2]), [inputs, -1]), [-1, filters]
-        )
-        margin = tf.zeros([window // 2, layout.count], tf.int64)
+        margin = tf.zeros([kernel.shape[0] // 2, layout.count], tf.int64)
         words = tf.concat([margin, packed.words - NO_WORD, margin], 0)
-        sequences, offsets = tf.shape(words, tf.int64)[1], tf.range(window, dtype=tf.int64)
-        first = layout.places[:, 0] * sequences + layout.places[:, 1]
-        taps = tf.gather(tf.reshape(words, [-1]), first[:, None] + offsets * sequences) * window + offsets
-        positions = tf.size(first, tf.int64)
-        sums = tf.sparse.segment_sum(
-            responses, tf.reshape(taps, [-1]), tf.range(positions * window) // window, num_segments=positions
-        )
-        return tf.nn.bias_add(sums, bias)
+        taps = [
+            tf.gather(vectors @ filters, tf.gather_nd(words[offset:], layout.places))
+            for offset, filters in enumerate(tf.unstack(kernel))
+        ]
+        return tf.nn.bias_add(tf.add_n(taps), bias)

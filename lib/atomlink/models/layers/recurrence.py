@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from atomlink.models.layers import gru_kernels, lstm_kernels
+from atomlink.models.layers.kernel_calls import call_kernel
 
 
 def packed_lstm(table: tf.Tensor, rows: tf.Tensor, recurrent: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
@@ -20,11 +21,13 @@ def packed_lstm(table: tf.Tensor, rows: tf.Tensor, recurrent: tf.Tensor, sizes: 
     @tf.custom_gradient
     def run(table: tf.Tensor, recurrent: tf.Tensor) -> tuple[tf.Tensor, Callable[..., list[tf.Tensor]]]:
         shapes = (None, units), (None, 4 * units), (None, units)
-        hidden, *kept = _call(lstm_kernels.forward, [table, rows, recurrent, sizes], *shapes)
+        hidden, *kept = call_kernel(lstm_kernels.forward, [table, rows, recurrent, sizes], *shapes)
 
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
             arguments = [tf.convert_to_tensor(upstream), hidden, *kept, rows, recurrent, sizes]
-            return _call(lstm_kernels.backward, [*arguments, tf.shape(table)], table.shape, recurrent.shape)
+            return call_kernel(
+                lstm_kernels.backward, [*arguments, tf.shape(table)], table.shape, recurrent.shape
+            )
 
         return hidden, gradient
 
@@ -43,17 +46,12 @@ def packed_gru(
     @tf.custom_gradient
     def run(*weights: tf.Tensor) -> tuple[tf.Tensor, Callable[..., list[tf.Tensor]]]:
         shapes = (None, units), (None, 2 * units), (None, units), (None, units)
-        hidden, *kept = _call(forward, [*weights, sizes], *shapes)
+        hidden, *kept = call_kernel(forward, [*weights, sizes], *shapes)
 
         def gradient(upstream: tf.Tensor) -> list[tf.Tensor]:
             arguments = [tf.convert_to_tensor(upstream), hidden, *kept, weights[1], sizes]
-            return _call(backward, arguments, *(weight.shape for weight in weights))
+            return call_kernel(backward, arguments, *(weight.shape for weight in weights))
 
         return hidden, gradient
 
     return tf.cast(run(*(tf.cast(own, tf.float32) for own in (given, recurrent, bias))), given.dtype)
-
-
-def _call(kernel: Callable[..., object], arguments: list[tf.Tensor], *shapes: object) -> list[tf.Tensor]:
-    results = tf.numpy_function(kernel, arguments, [tf.float32] * len(shapes), stateful=False)
-    return [tf.ensure_shape(result, shape) for result, shape in zip(results, shapes, strict=True)]
