@@ -34,6 +34,7 @@ def experiments_fernandes(
     models: Sequence[str] = ("bigru", "r-transformer", "matcher"),
     parts: Sequence[str] = ("cross-domain", "positions", "sizes", "fine-tuning", "all-sets"),
     training_pairs: int = 1_250_000,
+    fine_tune_on: Sequence[str] = (),
     job: tuple[int, int] = (1, 1),
     workers: int = 1,
     lake: PathLike = "lake",
@@ -41,7 +42,10 @@ def experiments_fernandes(
     config: PathLike = "default",
     settings: Overrides = None,
 ) -> Result:
-    """Fernandes's Tables 2 to 4 and Figure 2. The generic training set comes from one release or several."""
+    """Fernandes's Tables 2 to 4 and Figure 2. The generic training set comes from one release or several.
+
+    `fine_tune_on` names the files, without their endings, that Table 4 covers. By default it covers all.
+    """
     from atomlink.experiments import fernandes
     from atomlink.experiments.cells import Cells
 
@@ -50,5 +54,6 @@ def experiments_fernandes(
         release_in(lake, name, chosen)
         for name in ([release] if isinstance(release, str) else release or [""])
     ]
-    plan, cells = fernandes.Plan(models, parts, training_pairs), Cells(locate(out, chosen), *job)
+    plan = fernandes.Plan(models, parts, training_pairs, fine_tune_on)
+    cells = Cells(locate(out, chosen), *job)
     return fernandes.run(locate_all(pair_files, chosen), sources, plan, cells, workers, chosen)

@@ -51,6 +51,9 @@ def fernandes(
         str, option("LIST", "The experiments to run.")
     ] = "cross-domain,positions,sizes,fine-tuning,all-sets",
     training_pairs: Annotated[int, option("N", "The size of the generic training set, at most.")] = 1_250_000,
+    fine_tune_on: Annotated[
+        str, option("LIST", "The files, without their endings, that Table 4 covers. By default all.")
+    ] = "",
     job: Job = "1/1",
     release: Annotated[
         list[str] | None, option("NAME", "Gives the generic training set; may be repeated.")
@@ -62,6 +65,7 @@ def fernandes(
         "models": _items(models),
         "parts": _items(parts),
         "training_pairs": training_pairs,
+        "fine_tune_on": [name.strip() for name in fine_tune_on.split(",") if name.strip()],
     }
     return api.experiments_fernandes(
         *pair_files, out=out, job=_job(job), release=release or (), **plan, **shared

@@ -1,5 +1,6 @@
 """Fernandes's experiments: train on a generic set, test on other domains, and fine-tune on those."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,7 @@ from atomlink.formats.tabular.pair_files import PairFile, read_pairs
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.model_store import read_card
+from atomlink.model_store import METRICS, read_card
 from atomlink.models.registry import MODELS, model_of
 from atomlink.numeric.arrays import Array
 from atomlink.results import Json
@@ -39,6 +40,7 @@ class Plan:
     models: Sequence[str]
     parts: Sequence[str]
     training_pairs: int
+    fine_tune_on: Sequence[str] = ()  # the sets whose folds may be trained on; none stands for all
 
     def __post_init__(self) -> None:
         check_choices("--models", self.models, MODELS)
@@ -56,13 +58,15 @@ def run(
     sets = {file.stem: read_pairs(file, labelled=True) for file in files}
     if len(sets) < max(len(files), 1):
         raise InputError("Give one pair file or more, each with a name of its own.")
+    check_choices("--fine-tune-on", folded := plan.fine_tune_on or list(sets), sets)
     tested = {plain(term.text) for pairs in sets.values() for term in (*pairs.left, *pairs.right)}
     generic = generic_set(
         [release.snapshot(ATOMS) for release in releases], plan.training_pairs, tested, settings.seed
     )
-    study = _Study(sets, generic, cells, workers, settings)
+    study = _Study(sets, folded, generic, cells, workers, settings)
     inputs = {f"set {name}": pairs.fingerprint for name, pairs in sets.items()} | {
-        "generic": generic.fingerprint
+        "generic": generic.fingerprint,
+        "folded": ",".join(sorted(folded)),
     }
     recipe = Recipe(
         stage="fernandes",
@@ -87,6 +91,7 @@ def run(
             name: {"pairs": len(pairs.labels), "positives": sum(pairs.labels)} for name, pairs in sets.items()
         },
         "missing": [_name(key) for key, result in found if result is None],
+        "validation": {model: rows for model in plan.models if (rows := study.validation(model))},
         "paper": fernandes_tables.PRINTED,
         "cells": [key | {"results": result} for key, result in found if result is not None],
     }
@@ -95,12 +100,18 @@ def run(
 
 class _Study:
     def __init__(
-        self, sets: dict[str, PairFile], generic: PairFile, cells: Cells, workers: int, settings: Settings
+        self,
+        sets: dict[str, PairFile],
+        folded: Sequence[str],
+        generic: PairFile,
+        cells: Cells,
+        workers: int,
+        settings: Settings,
     ) -> None:
         self._sets, self._generic, self._cells = sets, generic, cells
         self._workers, self._settings = workers, settings
         self._halves = {
-            protocol: {name: split(pairs, settings.seed) for name, pairs in sets.items()}
+            protocol: {name: split(sets[name], settings.seed) for name in sets if name in folded}
             for protocol, split in PROTOCOLS.items()
         }
         for protocol, halves in self._halves.items():
@@ -128,8 +139,8 @@ class _Study:
                 {"part": "fine-tuning", "model": model, "folds": protocol, "set": name},
                 partial(self._fine_tuned, _name(first[0]), protocol, name, settings),
             )
-            for protocol in PROTOCOLS
-            for name in self._sets
+            for protocol, halves in self._halves.items()
+            for name in halves
             if "fine-tuning" in parts
         ]
         if set(parts) != {"all-sets"}:
@@ -145,28 +156,35 @@ class _Study:
             yield [({"part": "all-sets", "model": model}, partial(self._on_all_sets, settings))]
 
     def baselines(self) -> Json:
-        halves = {
-            name: {protocol: own[name] for protocol, own in self._halves.items()} for name in self._sets
-        }
-        return string_baselines(self._generic, self._sets, halves)
+        return string_baselines(self._generic, self._sets, self._halves)
+
+    def validation(self, model: str) -> list[Json]:
+        """After each epoch on the whole generic set."""
+        log = self._cells.model(f"cross-domain-{model}-{len(self._generic.labels)}") / METRICS
+        rows = map(json.loads, log.read().splitlines() if log.is_file() else ())
+        return [row for row in rows if "validation_f1" in row]
 
     def _fine_tuned(self, generic: str, protocol: str, name: str, settings: Settings) -> Json:
         start = self._train(generic, self._generic, settings)
         pairs, half = self._sets[name], self._halves[protocol][name]
-        confusion = np.zeros(4, int)
+        if not model_of(settings.model).reranks:
+            # As she does: all of a fold trains, and the threshold is 0.5. A tenth of it may be 38 pairs.
+            settings = settings.changed("train", validation=False)
+        confusions = []
         for side in (0, 1):
             model = self._train(
                 f"{settings.model.name}-{name}-{protocol}-{side}", _rows(pairs, half == side), settings, start
             )
-            confusion += self._confusion(model, _rows(pairs, half == 1 - side))
-        return {name: rates(confusion)}
+            confusions.append(self._confusion(model, _rows(pairs, half == 1 - side)))
+        return {name: _over_folds(confusions)}
 
     def _on_all_sets(self, settings: Settings) -> Json:
         """From nothing, on the generic set and half of every other, less the pairs that any test half has."""
-        confusion, halves = dict.fromkeys(self._sets, np.zeros(4, int)), self._halves["plain"]
+        halves = self._halves["plain"]
+        confusions: dict[str, list[Array]] = {name: [] for name in halves}
         for side in (0, 1):
             own, tests = (
-                {name: _rows(pairs, halves[name] == at) for name, pairs in self._sets.items()}
+                {name: _rows(self._sets[name], half == at) for name, half in halves.items()}
                 for at in (side, 1 - side)
             )
             lent = []
@@ -178,8 +196,9 @@ class _Study:
             model = self._train(
                 f"{settings.model.name}-all-sets-{side}", PairFile.joined([self._generic, *lent]), settings
             )
-            confusion = {name: confusion[name] + self._confusion(model, test) for name, test in tests.items()}
-        return {name: rates(counts) for name, counts in confusion.items()}
+            for name, test in tests.items():
+                confusions[name].append(self._confusion(model, test))
+        return {name: _over_folds(own) for name, own in confusions.items()}
 
     def _train(
         self, name: str, pairs: PairFile, settings: Settings, start: Location | None = None
@@ -201,6 +220,10 @@ class _Study:
 
     def _confusion(self, model: Location, test: PairFile) -> Array:
         return Tally.of(scores_of(model, test), np.array(test.labels)).confusion(read_card(model).threshold)
+
+
+def _over_folds(confusions: Sequence[Array]) -> Json:
+    return rates(np.sum(confusions, axis=0)) | {"f1_by_fold": [rates(own)["f1"] for own in confusions]}
 
 
 def _rows(pairs: PairFile, mask: Array) -> PairFile:

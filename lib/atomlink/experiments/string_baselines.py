@@ -1,6 +1,6 @@
-"""The string measures on each test set: at the paper's threshold, and at tuned ones."""
+"""The string measures and two trivial rules on each test set: at the paper's threshold, and at tuned ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -11,33 +11,44 @@ from atomlink.numeric.arrays import Array
 from atomlink.results import Json
 
 PAPER_THRESHOLD = 0.1
+# Where the negatives were chosen for being alike, being unlike gives the synonyms away.
+_TRIVIAL: dict[str, Callable[[str, str], float]] = {
+    "always_yes": lambda left, right: 1,
+    "low_jaccard": lambda left, right: 1 - MEASURES["jaccard"](left, right),
+}
 _TUNING_PAIRS = 20_000
+_THRESHOLDS = np.arange(-100, 101) / 100
 
 
 def string_baselines(
     generic: PairFile, sets: Mapping[str, PairFile], halves: Mapping[str, Mapping[str, Array]]
 ) -> Json:
-    """By set, by the way of choosing the threshold, and by measure. `halves` has each set's folds."""
+    """By set, way of choosing the threshold, and measure. `halves` has the sets' folds by protocol."""
     tuning = generic.take(range(min(len(generic.labels), _TUNING_PAIRS)))
-    results: Json = {name: {way: {} for way in ("paper", "generic", *halves[name])} for name in sets}
-    for measure in MEASURES:
-        tuned = Tally.of(_scores(measure, tuning), np.array(tuning.labels)).best_threshold()
-        for name, pairs in sets.items():
-            scores, labels = _scores(measure, pairs), np.array(pairs.labels)
-            for way, threshold in (("paper", PAPER_THRESHOLD), ("generic", tuned)):
-                results[name][way][measure] = Tally.of(scores, labels).metrics(threshold)
-            for protocol, half in halves[name].items():
-                one, other = (Tally.of(scores[half == side], labels[half == side]) for side in (0, 1))
-                results[name][protocol][measure] = rates(
+    results: Json = {name: {} for name in sets}
+    for measure, function in (_TRIVIAL | MEASURES).items():
+        scored = {name: _scored(function, pairs) for name, pairs in sets.items()}
+        tallies = {name: Tally.of(*own) for name, own in scored.items()}
+        thresholds = {"paper": PAPER_THRESHOLD} if measure in MEASURES else {}
+        thresholds["generic"] = Tally.of(*_scored(function, tuning)).best_threshold()
+        thresholds["tests"] = _best_on_average(tallies.values())
+        for name, tally in tallies.items():
+            for way, threshold in thresholds.items():
+                results[name].setdefault(way, {})[measure] = tally.metrics(threshold)
+        for protocol, by_set in halves.items():
+            for name, half in by_set.items():
+                one, other = (Tally.of(*(own[half == side] for own in scored[name])) for side in (0, 1))
+                results[name].setdefault(protocol, {})[measure] = rates(
                     one.confusion(other.best_threshold()) + other.confusion(one.best_threshold())
                 )
     return results
 
 
-def _scores(measure: str, pairs: PairFile) -> Array:
-    return np.array(
-        [
-            MEASURES[measure](a.text.lower(), b.text.lower())
-            for a, b in zip(pairs.left, pairs.right, strict=True)
-        ]
-    )
+def _best_on_average(tallies: Collection[Tally]) -> float:
+    """One threshold for all test sets, chosen on their answers, as she chooses hers."""
+    return float(max(_THRESHOLDS, key=lambda at: sum(rates(own.confusion(at))["f1"] for own in tallies)))
+
+
+def _scored(measure: Callable[[str, str], float], pairs: PairFile) -> tuple[Array, Array]:
+    scores = [measure(a.text.lower(), b.text.lower()) for a, b in zip(pairs.left, pairs.right, strict=True)]
+    return np.array(scores), np.array(pairs.labels)

@@ -59,9 +59,11 @@ def to_markdown(results: Json) -> str:
         rows = [row for row in results["means"] if row["ratio"] == ratio]
         parts += [
             f"## Trained at {ratio}:1, tested at {rows[0]['test_ratio']}:1",
-            _table_8(rows),
-            _beside_baselines(rows),
+            table_8(rows),
+            beside_baselines(rows),
         ]
+    if len({row["ratio"] for row in results["means"]}) > 1:
+        parts += ["## By the ratio in training", by_ratio(results["means"])]
     if results["cells"]:
         cell = max(results["cells"], key=lambda cell: (cell["experiment"], cell["ratio"] == 6))
         examples = [
@@ -93,19 +95,19 @@ def _combined(folds: Sequence[Json]) -> Json:
     return combined
 
 
-def _table_8(rows: Sequence[Json]) -> str:
+def table_8(rows: Sequence[Json]) -> str:
     def cells(key: str) -> Iterator[str]:
         for row in rows:
             printed = TABLE_8.get(row["experiment"], {}).get(key) if row["ratio"] == 6 else None
             yield _spread(row[key]) + (f" ({printed:.3f})" if printed else "")
 
-    body = [[key.replace("_", " ").capitalize(), *cells(key)] for key in (*_METRICS, "average_precision")]
+    body = [[_title(key), *cells(key)] for key in (*_METRICS, "average_precision")]
     body += [[key, *(f"{row[key]:,}" for row in rows)] for key in _COUNTS]
     body.append(["Folds", *(", ".join(map(str, row["folds"])) for row in rows)])
     return markdown(["", *(f"Experiment {row['experiment']}" for row in rows)], body)
 
 
-def _beside_baselines(rows: Sequence[Json]) -> str:
+def beside_baselines(rows: Sequence[Json]) -> str:
     """The baselines are the same for experiments with the same folds, so they come from the fullest."""
 
     def cells(parts: Sequence[Json | None]) -> Iterator[str]:
@@ -124,6 +126,24 @@ def _beside_baselines(rows: Sequence[Json]) -> str:
         for name in fullest.get(kind, ())
     ]
     return markdown(["F1 / average precision", "All pairs", *_SLICES], body)
+
+
+def by_ratio(rows: Sequence[Json]) -> str:
+    keys = ("accuracy", "precision", "recall", "f1", "average_precision")
+    body = [
+        [
+            f"Experiment {row['experiment']}",
+            *(f"{row[key]}:1" for key in ("ratio", "test_ratio")),
+            *(_spread(row[key]) for key in keys),
+            " / ".join(f"{row[key]:,}" for key in _COUNTS),
+        ]
+        for row in sorted(rows, key=lambda row: (row["experiment"], row["ratio"]))
+    ]
+    return markdown(["", "Trained", "Tested", *map(_title, keys), " / ".join(_COUNTS)], body)
+
+
+def _title(key: str) -> str:
+    return key.replace("_", " ").capitalize()
 
 
 def _spread(value: Mapping[str, float | None]) -> str:
