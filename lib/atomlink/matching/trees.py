@@ -24,6 +24,8 @@ _PARAMETERS = {
     "lambda": 5,
     "min_child_weight": 2,
 }
+# Where the prior is sure and wrong, the loss is nearly straight, and a whole Newton step would overshoot.
+_LONGEST_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,18 @@ class Trees:
     booster: xgboost.Booster | None = None
 
     def fit(self, features: Array, labels: Array, seed: int, monotone: bool = True) -> "Trees":
-        """These trees, and new ones after them. Monotone trees carry over better to another source."""
+        """These trees, and new ones after them.
+
+        Monotone trees carry over better to another source. Others may have to turn the prior around.
+        """
         if not len(labels):
             return self
         rows = xgboost.DMatrix(features, labels, base_margin=self.stage.prior_logit(features))
         parameters = _PARAMETERS | {"max_depth": self.stage.depth, "seed": seed}
         if monotone:
             parameters["monotone_constraints"] = tuple(self.stage.directions.values())
+        else:
+            parameters["max_delta_step"] = _LONGEST_STEP
         return Trees(self.stage, xgboost.train(parameters, rows, self.stage.rounds, xgb_model=self.booster))
 
     def logits(self, features: Array) -> Array:
