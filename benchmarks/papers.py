@@ -21,9 +21,9 @@ YIP = {
 }
 GENERIC_PAIRS = 300_000
 BYTE_MODELS = {
-    "model.width": 128,
+    "model.width": 96,
     "model.layers": 1,
-    "train.epochs": 8,
+    "train.epochs": 6,
     "train.batch_size": 64,
     "train.learning_rate": 0.002,
 }
