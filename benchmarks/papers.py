@@ -31,7 +31,7 @@ BYTE_MODELS = {
 FERNANDES = {
     "bigru": (BYTE_MODELS, ["sizes"]),
     "r-transformer": (BYTE_MODELS, ["sizes", "fine-tuning"]),
-    "matcher": ({}, ["fine-tuning"]),
+    "matcher": ({}, ["sizes", "fine-tuning"]),
 }
 ONTOLOGIES = ("hp-*.obo*", "doid-*.obo*", "ordo-*.obo*", "ncit-*.json*")
 CROSS_DOMAIN = {

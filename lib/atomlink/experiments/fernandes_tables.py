@@ -112,7 +112,7 @@ def _figures(cells: Sequence[Json]) -> dict[str, dict[str, Json]]:
                 own = cell["results"] if cell["part"] == f"{variant}-positions" else usual
                 found["positions"][f"{cell['model']}, {variant} positions"] = own
         elif cell["part"] != "sizes":
-            found[cell.get("folds", cell["part"])][cell["model"]] |= cell["results"]
+            found[cell.get("folds") or cell["part"]][cell["model"]] |= cell["results"]
     return found
 
 

@@ -55,7 +55,7 @@ def generic_set(releases: Sequence[Snapshot], size: int, excluded: Collection[st
     ]
     negatives = _Negatives(chain(*concepts), excluded, rng)
     made: set[frozenset[str]] = set()
-    couples = []
+    couples: list[tuple[tuple[str, str], tuple[str, str]]] = []
     for one, other in _in_turns(_synonyms(own, rng) for own in concepts):
         if len(couples) == size // 2:
             break
