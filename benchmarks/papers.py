@@ -1,6 +1,6 @@
 """Both papers' experiments, at the sizes that two cores allow. It rewrites the tables of docs/papers.md.
 
-All of it takes about four core-hours. `--parts` does some of it, and leaves the other tables as they are.
+Each paper takes about three core-hours. `--parts` does one, and leaves the tables of the other as they are.
 """
 
 import re
@@ -29,7 +29,7 @@ BYTE_MODELS = {
 }
 # For each model, its settings and its parts beside `cross-domain`.
 FERNANDES = {
-    "bigru": (BYTE_MODELS, ["sizes"]),
+    "bigru": (BYTE_MODELS, []),
     "r-transformer": (BYTE_MODELS, ["sizes", "fine-tuning"]),
     "matcher": ({}, ["sizes", "fine-tuning"]),
 }
