@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from atomlink import api
+from atomlink.matching import trees
 from atomlink.model_store import load_model
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.numeric.arrays import unit
@@ -31,6 +32,17 @@ def test_the_default_model_is_the_matcher_and_learns_twins_on_two_workers(quick,
     one, other, nothing = (score for *_, score in api.score(summary["path"], both_ways))
     assert one == other > 0.5 > nothing == 0
     assert api.train(**options)["skipped"]
+
+
+@pytest.mark.slow
+def test_a_matcher_whose_trees_had_no_bound_is_trained_again(quick, tmp_path, monkeypatch, capfd):
+    file = invented_pairs(tmp_path / "p.tsv", 40)
+    options = {"pairs": file, "out": tmp_path / "m", "settings": quick | {"train.epochs": 1}}
+    with monkeypatch.context() as earlier:
+        earlier.setattr(trees, "LONGEST_STEP", 0)
+        api.train(**options)
+    assert not api.train(**options)["skipped"]
+    assert "its trees' steps had no bound" in " ".join(capfd.readouterr().err.split())
 
 
 def test_fine_tuning_keeps_the_old_words_and_the_kind_of_model(word_model_dir, quick, tmp_path):

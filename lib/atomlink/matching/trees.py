@@ -25,7 +25,7 @@ _PARAMETERS = {
     "min_child_weight": 2,
 }
 # Where the prior is sure and wrong, the loss is nearly straight, and a whole Newton step would overshoot.
-_LONGEST_STEP = 2
+LONGEST_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Trees:
         if monotone:
             parameters["monotone_constraints"] = tuple(self.stage.directions.values())
         else:
-            parameters["max_delta_step"] = _LONGEST_STEP
+            parameters["max_delta_step"] = LONGEST_STEP
         return Trees(self.stage, xgboost.train(parameters, rows, self.stage.rounds, xgb_model=self.booster))
 
     def logits(self, features: Array) -> Array:
