@@ -1,5 +1,6 @@
 """The commands that repeat the two papers' experiments."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -65,15 +66,15 @@ def fernandes(
         "models": _items(models),
         "parts": _items(parts),
         "training_pairs": training_pairs,
-        "fine_tune_on": [name.strip() for name in fine_tune_on.split(",") if name.strip()],
+        "fine_tune_on": _items(fine_tune_on, between=","),
     }
     return api.experiments_fernandes(
         *pair_files, out=out, job=_job(job), release=release or (), **plan, **shared
     )
 
 
-def _items(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+def _items(text: str, between: str = r"[,\s]") -> list[str]:
+    return [item.strip() for item in re.split(between, text) if item.strip()]
 
 
 def _numbers(text: str, name: str) -> list[int]:

@@ -54,13 +54,16 @@ class Baselines:
         left, right = places.reshape(2, -1)
         names = self._names.take(atoms)
         spelling = np.asarray(pc.utf8_lower(names).dictionary_encode().indices)
-        return {
-            "always_yes": np.ones(len(left)),
+        return trivial_scores(pairs.jaccard) | {
             "equal_strings": spelling[left] == spelling[right],
-            "low_jaccard": 1 - pairs.jaccard,
             "tuned_jaccard": pairs.jaccard,
             "tuned_char_tfidf": cosines(self.tfidf(atoms), left, right),
         }
+
+
+def trivial_scores(jaccard: Array) -> dict[str, Array]:
+    """Where the negatives were chosen for being alike, being unlike gives the synonyms away."""
+    return {"always_yes": np.ones(len(jaccard)), "low_jaccard": 1 - jaccard}
 
 
 def cosines(unit_vectors: sparse.csr_matrix, left: Array, right: Array) -> Array:

@@ -128,7 +128,7 @@ class _Study:
         size, settings = len(self._generic.labels), self._settings.changed("model", name=model)
 
         def cross_domain(part: str, pairs: int, own: Settings) -> _Cell:
-            key = {"part": part, "model": model, "pairs": pairs}
+            key = _generic_key(part, model, pairs)
             return key, lambda: self._tested(
                 self._train(_name(key), self._generic.take(range(pairs)), own), self._sets
             )
@@ -160,7 +160,9 @@ class _Study:
 
     def validation(self, model: str) -> list[Json]:
         """After each epoch on the whole generic set."""
-        log = self._cells.model(f"cross-domain-{model}-{len(self._generic.labels)}") / METRICS
+        log = (
+            self._cells.model(_name(_generic_key("cross-domain", model, len(self._generic.labels)))) / METRICS
+        )
         rows = map(json.loads, log.read().splitlines() if log.is_file() else ())
         return [row for row in rows if "validation_f1" in row]
 
@@ -228,6 +230,10 @@ def _over_folds(confusions: Sequence[Array]) -> Json:
 
 def _rows(pairs: PairFile, mask: Array) -> PairFile:
     return pairs.take(np.flatnonzero(mask))
+
+
+def _generic_key(part: str, model: str, pairs: int) -> dict[str, object]:
+    return {"part": part, "model": model, "pairs": pairs}
 
 
 def _name(key: dict[str, object]) -> str:

@@ -5,7 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from atomlink.report.formatting import markdown
+from atomlink.report.formatting import CONFUSION, confusion_cell, markdown
 from atomlink.results import Json
 
 _PRINTED_COLUMNS = ("levenshtein", "jaro_winkler", "bigru", "r-transformer", "fine-tuning", "all-sets")
@@ -39,7 +39,6 @@ _COUNTED = {
     "disjoint": "no shared string",
     "all-sets": "all sets",
 }
-_COUNTS = ("tp", "fp", "fn", "tn")
 
 
 def to_markdown(results: Json) -> str:
@@ -72,7 +71,7 @@ def tables(results: Json) -> dict[str, str]:
         if key == "disjoint":
             first = next(iter(rows.values()))
             kept = (
-                f"{sum(first[name][own] for own in _COUNTS):,}" if name in first else "-" for name in sets
+                f"{sum(first[name][own] for own in CONFUSION):,}" if name in first else "-" for name in sets
             )
             body.append(["pairs kept", *kept, ""])
         made[key] = markdown(["", *sets, "Mean"], body)
@@ -143,7 +142,7 @@ def _spread(figures: Json) -> float:
 
 
 def _counts(figures: Json | None) -> str:
-    return " / ".join(f"{figures[key]:,}" for key in _COUNTS) if figures else "-"
+    return confusion_cell(figures) if figures else "-"
 
 
 def _by_epoch(validation: dict[str, list[Json]]) -> str:

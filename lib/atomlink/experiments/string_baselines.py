@@ -1,9 +1,10 @@
 """The string measures and two trivial rules on each test set: at the paper's threshold, and at tuned ones."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from atomlink.evaluation.baselines import trivial_scores
 from atomlink.evaluation.metrics import Tally, rates
 from atomlink.evaluation.string_measures import MEASURES
 from atomlink.formats.tabular.pair_files import PairFile
@@ -11,11 +12,6 @@ from atomlink.numeric.arrays import Array
 from atomlink.results import Json
 
 PAPER_THRESHOLD = 0.1
-# Where the negatives were chosen for being alike, being unlike gives the synonyms away.
-_TRIVIAL: dict[str, Callable[[str, str], float]] = {
-    "always_yes": lambda left, right: 1,
-    "low_jaccard": lambda left, right: 1 - MEASURES["jaccard"](left, right),
-}
 _TUNING_PAIRS = 20_000
 _THRESHOLDS = np.arange(-100, 101) / 100
 
@@ -26,11 +22,12 @@ def string_baselines(
     """By set, way of choosing the threshold, and measure. `halves` has the sets' folds by protocol."""
     tuning = generic.take(range(min(len(generic.labels), _TUNING_PAIRS)))
     results: Json = {name: {} for name in sets}
-    for measure, function in (_TRIVIAL | MEASURES).items():
-        scored = {name: _scored(function, pairs) for name, pairs in sets.items()}
+    scores = {name: _scores(pairs) for name, pairs in sets.items()}
+    for measure, for_tuning in _scores(tuning).items():
+        scored = {name: (scores[name][measure], np.array(pairs.labels)) for name, pairs in sets.items()}
         tallies = {name: Tally.of(*own) for name, own in scored.items()}
         thresholds = {"paper": PAPER_THRESHOLD} if measure in MEASURES else {}
-        thresholds["generic"] = Tally.of(*_scored(function, tuning)).best_threshold()
+        thresholds["generic"] = Tally.of(for_tuning, np.array(tuning.labels)).best_threshold()
         thresholds["tests"] = _best_on_average(tallies.values())
         for name, tally in tallies.items():
             for way, threshold in thresholds.items():
@@ -49,6 +46,7 @@ def _best_on_average(tallies: Collection[Tally]) -> float:
     return float(max(_THRESHOLDS, key=lambda at: sum(rates(own.confusion(at))["f1"] for own in tallies)))
 
 
-def _scored(measure: Callable[[str, str], float], pairs: PairFile) -> tuple[Array, Array]:
-    scores = [measure(a.text.lower(), b.text.lower()) for a, b in zip(pairs.left, pairs.right, strict=True)]
-    return np.array(scores), np.array(pairs.labels)
+def _scores(pairs: PairFile) -> dict[str, Array]:
+    texts = [(a.text.lower(), b.text.lower()) for a, b in zip(pairs.left, pairs.right, strict=True)]
+    measured = {name: np.array([measure(*pair) for pair in texts]) for name, measure in MEASURES.items()}
+    return trivial_scores(measured["jaccard"]) | measured

@@ -4,11 +4,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from atomlink.report.formatting import markdown
+from atomlink.report.formatting import CONFUSION, confusion_cell, markdown
 from atomlink.results import Json
 
 _METRICS = ("accuracy", "precision", "recall", "f1", "specificity", "sensitivity", "false_positive_rate")
-_COUNTS = ("tp", "fp", "fn", "tn")
 _SLICES = ("cross_source", "homonyms", "jaccard_from_0.6")
 _OUTCOMES = {"tp": "True positive", "tn": "True negative", "fp": "False positive", "fn": "False negative"}
 # As printed, for the UMLS 2019AA.
@@ -79,7 +78,7 @@ def to_markdown(results: Json) -> str:
 
 
 def _combined(folds: Sequence[Json]) -> Json:
-    combined: Json = {key: sum(fold[key] for fold in folds) for key in _COUNTS}
+    combined: Json = {key: sum(fold[key] for fold in folds) for key in CONFUSION}
     for key in (*_METRICS, "average_precision"):
         values = [fold[key] for fold in folds if fold[key] is not None]
         combined[key] = {
@@ -102,7 +101,7 @@ def table_8(rows: Sequence[Json]) -> str:
             yield _spread(row[key]) + (f" ({printed:.3f})" if printed else "")
 
     body = [[_title(key), *cells(key)] for key in (*_METRICS, "average_precision")]
-    body += [[key, *(f"{row[key]:,}" for row in rows)] for key in _COUNTS]
+    body += [[key, *(f"{row[key]:,}" for row in rows)] for key in CONFUSION]
     body.append(["Folds", *(", ".join(map(str, row["folds"])) for row in rows)])
     return markdown(["", *(f"Experiment {row['experiment']}" for row in rows)], body)
 
@@ -135,11 +134,11 @@ def by_ratio(rows: Sequence[Json]) -> str:
             f"Experiment {row['experiment']}",
             *(f"{row[key]}:1" for key in ("ratio", "test_ratio")),
             *(_spread(row[key]) for key in keys),
-            " / ".join(f"{row[key]:,}" for key in _COUNTS),
+            confusion_cell(row),
         ]
         for row in sorted(rows, key=lambda row: (row["experiment"], row["ratio"]))
     ]
-    return markdown(["", "Trained", "Tested", *map(_title, keys), " / ".join(_COUNTS)], body)
+    return markdown(["", "Trained", "Tested", *map(_title, keys), " / ".join(CONFUSION)], body)
 
 
 def _title(key: str) -> str:

@@ -3,9 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
+CONFUSION = ("tp", "fp", "fn", "tn")
+
 
 def counts(counted: Mapping[str, int]) -> str:
     return ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counted.items())
+
+
+def confusion_cell(figures: Mapping[str, int]) -> str:
+    return " / ".join(f"{figures[key]:,}" for key in CONFUSION)
 
 
 def number(value: float | None) -> str:

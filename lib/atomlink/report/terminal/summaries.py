@@ -6,7 +6,7 @@ from typing import Any
 from atomlink.config import ModelSettings
 from atomlink.console import duration
 from atomlink.models.registry import model_of
-from atomlink.report.formatting import counts, number, table
+from atomlink.report.formatting import CONFUSION, counts, number, table
 
 _Summary = Mapping[str, Any]
 _COLUMNS = {
@@ -41,7 +41,7 @@ def describe_evaluation(figures: _Summary) -> str:
             tested += f", a sample of its {figures['pairs_in_fold']:,} pairs"
     scorers = {figures["model"]: figures} | figures["baselines"] | figures["context_baselines"]
     by_scorer = [[name, *(number(metrics[key]) for key in _COLUMNS)] for name, metrics in scorers.items()]
-    confusion = counts({key: figures[key] for key in ("tp", "fp", "fn", "tn")})
+    confusion = counts({key: figures[key] for key in CONFUSION})
     by_slice = [_slice_row(name, metrics) for name, metrics in figures["slices"].items()]
     return "\n\n".join(
         [
