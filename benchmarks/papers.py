@@ -1,6 +1,6 @@
 """Both papers' experiments, at the sizes that two cores allow. It rewrites the tables of docs/papers.md.
 
-Each paper takes about three core-hours. `--parts` does one, and leaves the tables of the other as they are.
+Each paper takes up to three core-hours. `--parts` does one, and leaves the tables of the other as they are.
 """
 
 import re
