@@ -1,6 +1,6 @@
 """Both papers' experiments, at the sizes that two cores allow. It rewrites the tables of docs/papers.md.
 
-Each paper takes up to three core-hours. `--parts` does one, and leaves the tables of the other as they are.
+Each part takes up to three core-hours. `--parts` does some, and leaves the other tables as they are.
 """
 
 import re
@@ -10,6 +10,7 @@ from typing import Any
 
 from atomlink import api
 from atomlink.experiments import fernandes_tables, yip_tables
+from atomlink.results import Json
 from harness import Results, find_release, parser
 
 PAGE = Path(__file__).parent.parent / "docs/papers.md"
@@ -33,6 +34,7 @@ FERNANDES = {
     "r-transformer": (BYTE_MODELS, ["sizes", "fine-tuning"]),
     "matcher": ({}, ["sizes", "fine-tuning"]),
 }
+LONGER_EPOCHS = 16
 ONTOLOGIES = ("hp-*.obo*", "doid-*.obo*", "ordo-*.obo*", "ncit-*.json*")
 CROSS_DOMAIN = {
     "ncbi-disease-entities": "NCBI",
@@ -70,30 +72,44 @@ def generic_releases(data: Path, lake: Path) -> list[str]:
     return ["open-large", "anatomy", "ontologies"]
 
 
+def on_generic_set(data: Path, work: Path, out: str, **options: Any) -> Json:
+    return api.experiments_fernandes(
+        *(find_file(data / "pairs", f"{name}.csv*") for name in TEST_SETS),
+        out=work / out,
+        training_pairs=GENERIC_PAIRS,
+        fine_tune_on=list(CROSS_DOMAIN),
+        lake=work / "lake",
+        release=generic_releases(data, work / "lake"),
+        **options,
+    )
+
+
+def with_short_names(results: Json) -> dict[str, str]:
+    return {
+        key: re.sub(r"[\w-]+", lambda word: TEST_SETS.get(word[0], word[0]), table)
+        for key, table in fernandes_tables.tables(results).items()
+    }
+
+
 def fernandes(data: Path, work: Path) -> dict[str, str]:
-    releases = generic_releases(data, work / "lake")
     runs = [
-        api.experiments_fernandes(
-            *(find_file(data / "pairs", f"{name}.csv*") for name in TEST_SETS),
-            out=work / model,
-            models=[model],
-            parts=["cross-domain", *parts],
-            training_pairs=GENERIC_PAIRS,
-            fine_tune_on=list(CROSS_DOMAIN),
-            lake=work / "lake",
-            release=releases,
-            settings=settings,
-        )
+        on_generic_set(data, work, model, models=[model], parts=["cross-domain", *parts], settings=settings)
         for model, (settings, parts) in FERNANDES.items()
     ]
     together = runs[0] | {
         "cells": [cell for run in runs for cell in run["cells"]],
         "validation": {model: rows for run in runs for model, rows in run["validation"].items()},
     }
-    return {
-        f"fernandes-{key}": re.sub(r"[\w-]+", lambda word: TEST_SETS.get(word[0], word[0]), table)
-        for key, table in fernandes_tables.tables(together).items()
-    }
+    return {f"fernandes-{key}": table for key, table in with_short_names(together).items()}
+
+
+def longer(data: Path, work: Path) -> dict[str, str]:
+    settings = BYTE_MODELS | {"train.epochs": LONGER_EPOCHS}
+    run = on_generic_set(
+        data, work, "longer", models=["r-transformer"], parts=["cross-domain"], settings=settings
+    )
+    tables = with_short_names(run | {"cells": [cell for cell in run["cells"] if "model" in cell]})
+    return {f"longer-{key}": tables[key] for key in ("validation", "cross-domain")}
 
 
 def rewrite(page: Path, tables: dict[str, str]) -> None:
@@ -107,7 +123,7 @@ def rewrite(page: Path, tables: dict[str, str]) -> None:
 
 
 def main() -> None:
-    arguments, parts = parser(__doc__), {"yip": yip, "fernandes": fernandes}
+    arguments, parts = parser(__doc__), {"yip": yip, "fernandes": fernandes, "longer": longer}
     arguments.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = arguments.parse_args()
     results = Results(options.work, "papers")
