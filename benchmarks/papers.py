@@ -5,6 +5,8 @@ Each part takes up to three core-hours. `--parts` does some, and leaves the othe
 
 import re
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,15 +74,15 @@ def generic_releases(data: Path, lake: Path) -> list[str]:
     return ["open-large", "anatomy", "ontologies"]
 
 
-def on_generic_set(data: Path, work: Path, out: str, **options: Any) -> Json:
-    return api.experiments_fernandes(
+def on_generic_set(data: Path, work: Path) -> Callable[..., Json]:
+    """Ingests the releases, and gives her experiments with everything but the model filled in."""
+    return partial(
+        api.experiments_fernandes,
         *(find_file(data / "pairs", f"{name}.csv*") for name in TEST_SETS),
-        out=work / out,
         training_pairs=GENERIC_PAIRS,
         fine_tune_on=list(CROSS_DOMAIN),
         lake=work / "lake",
         release=generic_releases(data, work / "lake"),
-        **options,
     )
 
 
@@ -92,8 +94,9 @@ def with_short_names(results: Json) -> dict[str, str]:
 
 
 def fernandes(data: Path, work: Path) -> dict[str, str]:
+    experiments = on_generic_set(data, work)
     runs = [
-        on_generic_set(data, work, model, models=[model], parts=["cross-domain", *parts], settings=settings)
+        experiments(out=work / model, models=[model], parts=["cross-domain", *parts], settings=settings)
         for model, (settings, parts) in FERNANDES.items()
     ]
     together = runs[0] | {
@@ -105,8 +108,9 @@ def fernandes(data: Path, work: Path) -> dict[str, str]:
 
 def longer(data: Path, work: Path) -> dict[str, str]:
     settings = BYTE_MODELS | {"train.epochs": LONGER_EPOCHS}
-    run = on_generic_set(
-        data, work, "longer", models=["r-transformer"], parts=["cross-domain"], settings=settings
+    experiments = on_generic_set(data, work)
+    run = experiments(
+        out=work / "longer", models=["r-transformer"], parts=["cross-domain"], settings=settings
     )
     tables = with_short_names(run | {"cells": [cell for cell in run["cells"] if "model" in cell]})
     return {f"longer-{key}": tables[key] for key in ("validation", "cross-domain")}
