@@ -1,4 +1,4 @@
-"""Lakes and models that earlier releases wrote, from synthetic names. Never make them anew: add a version."""
+"""What earlier releases stored, from synthetic names or the sample's. Never make them anew."""
 
 import json
 import shutil
@@ -12,6 +12,7 @@ from atomlink.lake.schemas import BY_NAME, FORMAT_VERSION, VECTORS
 from releases import read_tsv, release_in, rows
 
 STORED = Path(__file__).with_name("stored")
+PAIR_MATCHERS = STORED / "version-2-pair-matchers"  # from `train --pairs`, and from `--from` that one
 
 
 @pytest.fixture(params=range(1, max(FORMAT_VERSION, model_store.FORMAT_VERSION) + 1))
@@ -45,6 +46,26 @@ def test_every_model_gives_the_same_answers(stored):
         assert [row["concept"], float(row["confidence"])] == pytest.approx(
             expected["decisions"][row["code"]], abs=1e-3
         )
+
+
+@pytest.mark.parametrize("model", ["from-pairs", "from-earlier"])
+def test_matchers_of_a_users_own_pairs_give_the_same_scores(model):
+    expected = json.loads((PAIR_MATCHERS / "expected.json").read_text())["scores"][model]
+    rows = api.score(PAIR_MATCHERS / model, PAIR_MATCHERS / "pairs.tsv")
+    assert [score for *_, score in rows] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_model_reads_names_by_the_normaliser_that_its_card_names(tmp_path):
+    folder = shutil.copytree(PAIR_MATCHERS / "from-pairs", tmp_path / "model")
+    card = json.loads((folder / "model.json").read_text())
+
+    def score(normaliser):
+        (folder / "model.json").write_text(json.dumps(card | {"normaliser": normaliser}))
+        return api.score(folder, [("anemia caused by renal failure", "anemia due to renal failure")])[0][2]
+
+    assert score("stems-2") > score("stems")  # Only the second knows that the two phrases are one.
+    with pytest.raises(api.InputError, match="stems-99, which is unknown"):
+        score("stems-99")
 
 
 def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from atomlink.config import ModelSettings, Settings, TokenizerName, TrainSettings
 from atomlink.distributed.watchdog import with_heartbeat
@@ -20,11 +20,14 @@ from atomlink.models.interface import Model
 from atomlink.models.registry import model_of
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
+from atomlink.text.names import STEMMING, Stemming
+from atomlink.text.normalisers import NORMALISERS
 
 FORMAT_VERSION = 2
 METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
 NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
 CARD = "model.json"
+_NORMALISER_OF_FORMAT = {1: "stems", 2: "stems-2"}  # for cards that name none
 # Settings that format version 1 lacks.
 _LATER = {
     "model": {"subwords", "subword_rows", "dimensions", "order", "pretrained", "pooling"},
@@ -39,6 +42,7 @@ class ModelCard(BaseModel, frozen=True):
     train: TrainSettings
     seed: int
     tokenizer: TokenizerName
+    normaliser: str
     name_words: int
     context_words: int
     vectors_origin: str
@@ -51,6 +55,11 @@ class ModelCard(BaseModel, frozen=True):
     threshold: float = 0.5
     summary: dict[str, Any] = {}
     arrays: str = Field(default="", pattern=r"^[\w.-]*$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_its_formats_normaliser_unless_stated(cls, card: dict[str, Any]) -> dict[str, Any]:
+        return {"normaliser": _NORMALISER_OF_FORMAT[card.get("format_version", FORMAT_VERSION)]} | card
 
     @field_validator("model", mode="before")
     @classmethod
@@ -65,6 +74,15 @@ class ModelCard(BaseModel, frozen=True):
     @property
     def kind(self) -> Model:
         return model_of(self.model)
+
+    @property
+    def stemming(self) -> Stemming:
+        if self.normaliser not in NORMALISERS:
+            raise InputError(
+                f"This model reads names by the normaliser {self.normaliser}, which is unknown here. "
+                "Upgrade atomlink."
+            )
+        return NORMALISERS[self.normaliser]
 
     @classmethod
     def plan(
@@ -94,6 +112,7 @@ class ModelCard(BaseModel, frozen=True):
             "model": model,
             "seed": settings.seed,
             "tokenizer": start.tokenizer if start else settings.ingest.tokenizer,
+            "normaliser": STEMMING.name,
             "name_words": settings.features.name_words,
             "context_words": settings.features.context_words,
             "vectors_origin": "none",
@@ -103,6 +122,8 @@ class ModelCard(BaseModel, frozen=True):
         decisive = draft.model_dump(
             exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
         )
+        if draft.normaliser == _NORMALISER_OF_FORMAT[FORMAT_VERSION]:  # The format version says it already.
+            del decisive["normaliser"]
         if not is_sampled:
             del decisive["train"]["epoch_pairs"]
         if kind.reads == "words":  # They are trained as they were, so stored ones stay up to date.

@@ -13,6 +13,7 @@ from atomlink.model_store import LOGS, ModelCard, find_card, home_of, load_model
 from atomlink.models.registry import ENCODER, MATCHER
 from atomlink.results import Json
 from atomlink.storage import Location
+from atomlink.text.names import STEMMING
 from atomlink.training.checkpoints import Checkpoints
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ def encoder_of(release: Release, settings: Settings) -> ModelCard | None:
     """The release's default model, if it is of these atoms and has left the trees' fold to them."""
     card = find_card(home_of(release, ENCODER))
     if not (card and card.kind.reads == "subwords" and card.train.validation) or card.start_saw_test_fold:
+        return None
+    if card.stemming != STEMMING:
         return None
     pairs = pinned_table(release, PAIRS, card.tables.get(PAIRS.name))
     is_fit = pairs and card.train.fold == settings.train.fold and shares_folds(release, pairs, settings.seed)

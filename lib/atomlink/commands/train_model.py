@@ -23,6 +23,7 @@ from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
+from atomlink.text.names import STEMMING
 
 
 def train(
@@ -90,9 +91,9 @@ def matcher_of(release: Release, workers: int, settings: Settings) -> Location:
 
 
 def current_matcher_of(release: Release, workers: int, settings: Settings) -> Location:
-    """With an encoder of today's kind. A matcher of format version 1 stays, and gets one beside it."""
+    """One that reads names by today's normaliser. An older matcher stays, and gets one beside it."""
     settings = settings.changed("model", name=MATCHER, pretrained="")
-    if read_card(home := matcher_of(release, workers, settings)).format_version > 1:
+    if read_card(home := matcher_of(release, workers, settings)).stemming == STEMMING:
         return home
     home = home_of(release, f"{MATCHER}-2")
     train(release, home, workers, settings)

@@ -19,7 +19,7 @@ from atomlink.models.subword.features import NAMES_COMPARED, NOTHING, Context, S
 from atomlink.models.subword.words import Shape
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.stages.features.bags import context_bags
-from atomlink.text.names import STEMMING, Names
+from atomlink.text.names import Names
 from atomlink.text.tokens import TOKENIZERS
 
 # The columns of a pair file that hold each kind of relatives, by priority.
@@ -43,11 +43,12 @@ def of_atoms(
     atoms: Snapshot, features: Snapshot, vocabulary: Snapshot, card: ModelCard, cache: NodeCache
 ) -> SubwordFeatures:
     if not card.model.context:
-        return of_names(atom_names(atoms, cache), card)
+        return of_names(atom_names(atoms, cache, card.stemming), card)
     kinds = [kind for kind in RELATIVES if kind in card.model.context]
 
     def write(folder: Path) -> None:
-        own, tokens = atom_names(atoms, cache), names_of(pa.array(read_words(vocabulary), pa.string()))
+        own = atom_names(atoms, cache, card.stemming)
+        tokens = names_of(pa.array(read_words(vocabulary), pa.string()), card.stemming)
         names = Names.joined([own, tokens])
         concept_of, relatives = _relatives(features, kinds, names.words.take(np.arange(len(own), len(names))))
         preferred = atoms.column("preferred").to_numpy(zero_copy_only=False)
@@ -56,7 +57,7 @@ def of_atoms(
         for name, array in zip(_ARRAYS, (concept_of, *synonyms, *relatives), strict=True):
             np.save(folder / name, array)
 
-    folder = cache.staged(features, [STEMMING.name, *kinds], write)
+    folder = cache.staged(features, [card.normaliser, *kinds], write)
     concept_of, *lists = (map_array(folder / f"{name}.npy") for name in _ARRAYS)
     return of_names(
         map_record(folder / "names", Names), card, Context(concept_of, Ragged(*lists[:2]), Ragged(*lists[2:]))
@@ -65,12 +66,12 @@ def of_atoms(
 
 def of_terms(terms: Sequence[Term], card: ModelCard) -> SubwordFeatures:
     """The first of a term's synonyms is taken for its preferred name."""
-    own = Names.of([term.text for term in terms])
+    own = Names.of([term.text for term in terms], card.stemming)
     if not card.model.context:
         return of_names(own, card)
     contexts = [dict(zip(CONTEXT_COLUMNS, term.context, strict=True)) for term in terms]
     listed = [(*context["synonyms"], term.text) for term, context in zip(terms, contexts, strict=True)]
-    synonyms = Names.of([name for names in listed for name in names])
+    synonyms = Names.of([name for names in listed for name in names], card.stemming)
     owners = np.repeat(np.arange(len(terms)), list(map(len, listed)))
     members = synonyms.distinct_by(owners, np.zeros(len(owners), bool), len(terms)).head(NAMES_COMPARED)
     columns = [column for kind in RELATIVES if kind in card.model.context for column in RELATIVES[kind]]
@@ -84,7 +85,7 @@ def of_terms(terms: Sequence[Term], card: ModelCard) -> SubwordFeatures:
         [Ragged(np.asarray(numbered.indices), np.asarray(tokens.offsets))], card.context_words
     )
     names, first_token = (
-        Names.joined([own, synonyms, Names.of(numbered.dictionary)]),
+        Names.joined([own, synonyms, Names.of(numbered.dictionary, card.stemming)]),
         len(own) + len(synonyms),
     )
     context = Context(

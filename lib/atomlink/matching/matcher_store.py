@@ -47,9 +47,9 @@ def load_matcher(folder: Location) -> Matcher:
         if lexicon.counts.shape != (len(lexicon.keys), 2):
             raise KeyError("two counts for each entry")
         return Matcher(
-            WordModel(SubwordEncoder.of(arrays), lexicon, rarities)
+            WordModel(SubwordEncoder.of(arrays), lexicon, rarities, model.card.stemming)
             if is_current
-            else Version1Words(_subword_table(model), lexicon, rarities),
+            else Version1Words(_subword_table(model), lexicon, rarities, model.card.stemming),
             Trees.load(NAMES, arrays["name_trees"]),
             Trees.load(CONTEXT, arrays["context_trees"]),
             Calibration(*_part(arrays, "calibration", Calibration._fields)),

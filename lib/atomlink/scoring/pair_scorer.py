@@ -50,7 +50,9 @@ class NetworkScorer:
         if card.kind.reads == "encodings":
             return inputs_of(card.kind).of_atoms(tables, card, cache).pack
         if card.kind.reads == "subwords":
-            return encoding(SubwordEncoder.of(self.model.weights), atom_names(tables.atoms, cache))
+            return encoding(
+                SubwordEncoder.of(self.model.weights), atom_names(tables.atoms, cache, card.stemming)
+            )
         return None
 
     def _scoring(self, features: Features, words: list[str]) -> Score:

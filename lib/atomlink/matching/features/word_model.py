@@ -1,7 +1,7 @@
 """What the matcher knows of words, and names made ready for its kernels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.numeric.arrays import Array, look_up, unit
 from atomlink.numeric.hashing import text_hashes
-from atomlink.text.names import NameEncoder, Names, letters_of, rarity, word_hashes
+from atomlink.text.names import STEMMING, NameEncoder, Names, Stemming, letters_of, rarity, word_hashes
 from atomlink.text.stems import kind_of
 
 
@@ -68,19 +68,23 @@ class NameSearch(Protocol):
 
 @dataclass(frozen=True)
 class WordModel:
-    """Matchers of format version 1 differ in the first five methods."""
+    """Matchers of format version 1 differ in the four methods after `read`."""
 
     encoder: StoredEncoder
     lexicon: Lexicon
     rarities: IdfWeights
+    stemming: Stemming = STEMMING
 
     is_current: ClassVar[bool] = True
 
     def read(self, catalog: Catalog) -> Catalog:
-        return catalog
+        """The catalog with its names stemmed as the encoder learned them."""
+        if self.stemming == STEMMING:
+            return catalog
+        return replace(catalog, names=Names.of(catalog.names.texts, self.stemming))
 
     def view(self, atoms: ReleaseView) -> ReleaseView:
-        return atoms
+        return atoms if atoms.stemming == self.stemming else replace(atoms, stemming=self.stemming)
 
     def spellings(self, names: Names) -> pa.Array:
         return pc.binary_join(names.stems(), " ")
