@@ -1,13 +1,15 @@
 """What the benchmarks share: arguments, resumable results, and a description of the machine."""
 
 import argparse
+import gzip
+import io
 import json
 import platform
 import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +33,21 @@ def find_release(data: Path, name: str) -> Path:
         if folder.is_dir():
             return folder
     sys.exit(f"There is no release {name} in {data}.")
+
+
+class Atom(NamedTuple):
+    source: str
+    code: str
+    concept: str
+    term: str
+
+
+def release_atoms(release: Path) -> Iterator[Atom]:
+    parts = b"".join(gzip.decompress(part.read_bytes()) for part in sorted(release.glob("META/MRCONSO*.gz")))
+    for line in io.StringIO(parts.decode()):
+        fields = line.split("|")
+        if fields[11] != "SRC" and fields[16] == "N":
+            yield Atom(fields[11], fields[13], fields[0], fields[14])
 
 
 def hardware() -> str:

@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call of a function in `atomlink.api`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -9,14 +11,16 @@ from atomlink.cli import core_commands, experiment_commands, link_commands  # no
 from atomlink.cli.options import app
 from atomlink.console import asking
 from atomlink.errors import AtomlinkError
+from atomlink.machine import collecting_garbage_rarely
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # Collecting garbage on the way out would take a third of a second.
     for stream in (sys.stdout, sys.stderr):  # Names stay intact in any locale.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with asking():
+        with asking(), collecting_garbage_rarely():
             app(arguments, prog_name="atomlink")
     except (AtomlinkError, OSError) as error:
         if os.environ.get("ATOMLINK_TRACEBACK"):

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from atomlink.commands import data_stages, train_matcher
@@ -12,6 +13,7 @@ from atomlink.errors import InputError
 from atomlink.formats.mappings.oaei import read_mappings, to_alignment
 from atomlink.formats.mappings.reviews import read_verdicts
 from atomlink.formats.mappings.sssom import Mapping, to_sssom
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
@@ -58,16 +60,26 @@ def align(
         word_model = earlier.word_model if earlier else None
         trainer = EncoderTrainer(card, Location.of(drafts), settings, earlier=word_model)
         result = alignment.align(first, second, trainer, concepts, earlier, one_to_one, verdicts)
-    pairs = result.pairs()
+    matches, statuses = result.matches(), Counter(result.decided["status"].to_pylist())
     summary: Json = {
         "classes": [len(first), len(second)],
-        "mappings": len(pairs),
+        "mappings": len(matches),
+        "accepted": statuses[Status.ACCEPTED],
+        "to_review": statuses[Status.REVIEW],
         "background": background and background.name,
     }
     if expected:
-        summary |= alignment.agreement({(a.iri, b.iri) for a, b, *_ in pairs} - unsure, expected)
+        summary |= alignment.agreement({(a.iri, b.iri) for a, b, *_ in matches} - unsure, expected)
     mappings = [
-        Mapping(reference_of(a), reference_of(b), own, is_reviewed=by_hand) for a, b, own, by_hand in pairs
+        Mapping(
+            reference_of(match.first),
+            reference_of(match.second),
+            match.confidence,
+            is_reviewed=match.status == Status.REVIEWED,
+            is_unsure=match.status == Status.REVIEW,
+            comment=f"review: {match.reason}" if match.status == Status.REVIEW else "",
+        )
+        for match in matches
     ]
     written = {
         MAPPINGS: to_sssom(mappings),

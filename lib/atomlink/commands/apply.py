@@ -11,10 +11,10 @@ from atomlink.commands.insert import unapplied
 from atomlink.config import Settings
 from atomlink.errors import InputError
 from atomlink.formats.mappings.insertions import RECORD, InsertedCode, read_insertion
+from atomlink.formats.mappings.statuses import Status
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
-from atomlink.matching.tasks.insertion import ACCEPTED, LEFT_OUT, REVIEWED, TO_REVIEW
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
 
@@ -57,14 +57,14 @@ def apply(inserted: Location, name: str, lake: Location, release: str | None, se
         except BaseException:
             draft.location.delete()
             raise
-    statuses = Counter(own.status for own in record.codes)
+    statuses = Counter[str](own.status for own in record.codes)
     return {
         **stage_result("apply", False, started),
         "release": new.name,
         "previous": old.name,
         "codes": len(codes),
-        "undecided": statuses[TO_REVIEW],
-        "ignored": statuses[LEFT_OUT],
+        "undecided": statuses[Status.REVIEW],
+        "ignored": statuses[Status.IGNORED],
         **{
             f"added_{key}": counts[key] - atoms.manifest.counts[key] for key in ("atoms", "concepts", "edges")
         },
@@ -73,7 +73,10 @@ def apply(inserted: Location, name: str, lake: Location, release: str | None, se
 
 def _decided(codes: list[InsertedCode]) -> list[InsertedCode]:
     """A parent that is left out hands its own parents down."""
-    entries, is_kept = [own.entry for own in codes], [own.status in (ACCEPTED, REVIEWED) for own in codes]
+    entries, is_kept = (
+        [own.entry for own in codes],
+        [own.status in (Status.ACCEPTED, Status.REVIEWED) for own in codes],
+    )
     left_out = {(own.source, own.code): own for own, kept in zip(entries, is_kept, strict=True) if not kept}
     decided = []
     for own in compress(codes, is_kept):

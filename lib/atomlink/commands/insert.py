@@ -14,6 +14,7 @@ from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.mappings.insertions import RECORD, InsertedCode, InsertionRecord, read_insertion
 from atomlink.formats.mappings.reviews import read_verdicts
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import RETIRED
@@ -21,8 +22,8 @@ from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.tasks import insertion, insertion_files, verdicts
-from atomlink.matching.tasks.decisions import Decision
 from atomlink.matching.tasks.earlier_insertion import carried_over
+from atomlink.matching.tasks.explanations import Decision
 from atomlink.model_store import StoredModel, load_model, read_card
 from atomlink.report.html.concept_cards import release_cards
 from atomlink.report.html.review_page import PAGE, concepts_of, decisions_page
@@ -59,10 +60,10 @@ def insert(
         "new": len(result.new_concept),
         "new_concepts": len(set(result.new_concept.values())),
         "precision": precision,
-        "accepted": statuses[insertion.ACCEPTED],
-        "to_review": statuses[insertion.TO_REVIEW],
-        "reviewed": statuses[insertion.REVIEWED],
-        "ignored": statuses[insertion.LEFT_OUT],
+        "accepted": statuses[Status.ACCEPTED],
+        "to_review": statuses[Status.REVIEW],
+        "reviewed": statuses[Status.REVIEWED],
+        "ignored": statuses[Status.IGNORED],
     }
     hidden = atoms.hidden(settings.report)
     shown = result.decisions(hidden) if hidden.any() else decisions
@@ -163,5 +164,5 @@ def _models(
         return load_matcher(train_model.matcher_of(release, workers, settings)), load_model(model)
     matcher = load_matcher(model or train_model.matcher_of(release, workers, settings))
     if not len(matcher.calibration.correct):
-        warn("This matcher was never calibrated, so --precision is only a rough guide.")
+        warn("This matcher was never calibrated, so its decisions are left to review.")
     return matcher, None

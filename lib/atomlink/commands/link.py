@@ -16,9 +16,10 @@ from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.errors import InputError
 from atomlink.formats.limits import check_name
-from atomlink.formats.mappings.links import ACCEPTED, REVIEW, STATUSES, as_mapping, distinct_links
+from atomlink.formats.mappings.links import STATUSES, as_mapping, distinct_links
 from atomlink.formats.mappings.omop import source_to_concept_map
 from atomlink.formats.mappings.sssom import to_sssom
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.tabular.term_sheets import TermSheet
 from atomlink.formats.tabular.writers import check_fits, format_of, write_table
 from atomlink.machine import usable_cores
@@ -78,7 +79,7 @@ def link(
         check_fits(files.out, sheet.table)
     answers = stored().linker.link(sheet.terms, options, usable_cores())
     links = list(distinct_links(sheet, answers)) if files.sssom or files.omop else []
-    if to_review := sum(own.status == REVIEW for own in links):
+    if to_review := sum(own.status == Status.REVIEW for own in links):
         say(f"The exports leave out the {to_review:,} term(s) that are still to review.")
     counted = Counter(
         {own["values"]: own["counts"] for own in pc.value_counts(answers["link_status"]).to_pylist()}
@@ -87,14 +88,16 @@ def link(
         "release": stored().atoms.location.parent.name,
         "rows": len(answers),
         "precision": options.precision,
-        **{status: counted[status] for status in STATUSES},
+        **{status.value: counted[status] for status in STATUSES},
     }
     with replacing_together() as draft:
         if files.omop:
-            accepted = [own for own in links if own.status == ACCEPTED]
+            accepted = [own for own in links if own.status == Status.ACCEPTED]
             write_table(draft(files.omop), files.omop, source_to_concept_map(accepted, files.athena))
         if files.sssom:
-            draft(files.sssom).write(to_sssom([as_mapping(own) for own in links if own.status != REVIEW]))
+            draft(files.sssom).write(
+                to_sssom([as_mapping(own) for own in links if own.status != Status.REVIEW])
+            )
         if files.page:
             from atomlink.commands.link_page import link_page
 

@@ -24,7 +24,7 @@ from atomlink.model_store import load_model, read_card
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.storage import Location
 
-_LAYOUT = "links-2"  # Changing it makes cached indexes stale.
+_LAYOUT = "links-3"  # Changing it makes cached indexes stale.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The review page of `link`."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain, repeat
 
@@ -9,11 +8,11 @@ import pyarrow as pa
 
 from atomlink.commands.link_index import StoredLinker
 from atomlink.config import Settings
-from atomlink.formats.mappings.links import NO_MATCH, REVIEW
 from atomlink.formats.mappings.reviews import NEW
+from atomlink.formats.mappings.statuses import Status
 from atomlink.lake.release import Release
-from atomlink.lake.schemas import RESTRICTED
 from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.decisions import without_names
 from atomlink.matching.linking.linker import LinkOptions
 from atomlink.report.html.concept_cards import Card, release_cards
 from atomlink.report.html.review_page import MAX_ROWS, EarlierVerdict, ReviewRow, review_page
@@ -37,22 +36,22 @@ def link_page(
         first.setdefault(as_typed(term), at)
     first.pop("", None)
     found = answers.append_column("term", terms).take(pa.array(first.values(), pa.int64())).to_pylist()
-    found.sort(key=lambda row: (row["link_status"] != REVIEW, row["link_confidence"] or 0))
+    found.sort(key=lambda row: (row["link_status"] != Status.REVIEW, row["link_confidence"] or 0))
     offered = list(
         stored.linker.candidates([row["term"].strip() for row in found[:MAX_ROWS]], options.to, _CANDIDATES)
     )
     atoms = ReleaseView.of(Release(stored.atoms.location.parent), settings)
     hidden = atoms.hidden(settings.report)
-    quoted = f'"{RESTRICTED}"' if hidden.any() else r"\g<0>"  # A reason may quote any name.
+    shown_as = without_names if hidden.any() else str  # A reason may quote any name.
     rows = [
         ReviewRow(
             "",
             "",
             Card([row["term"].strip()], [], []),
-            NEW if row["link_status"] == NO_MATCH else row["link_concept"],
+            NEW if row["link_status"] == Status.NO_MATCH else row["link_concept"],
             round(row["link_confidence"] or 0, 3),
             row["link_status"],
-            re.sub(r'(?s)".*"', quoted, row["link_reason"]),
+            shown_as(row["link_reason"]),
             [(concept, round(probability, 3)) for concept, probability in candidates],
         )
         for row, candidates in zip(found, chain(offered, repeat([])), strict=False)

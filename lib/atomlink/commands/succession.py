@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from atomlink.commands import data_stages
 from atomlink.config import Settings
 from atomlink.console import warn
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.lineage import remembered
 from atomlink.lake.manifest import Recipe
@@ -93,7 +94,7 @@ def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: S
     }
     truth = [right[cui] or {same} for cui, same in zip(cuis, same_cui, strict=True)]
     correct = {name: np.array(list(map(set.__contains__, truth, own))) for name, own in methods.items()}
-    accepted = is_new & (np.array(result.status) == insertion.ACCEPTED)
+    accepted = is_new & (np.array(result.status) == Status.ACCEPTED)
     return counts | {
         "accuracy": {name: float(rows[is_new].mean()) for name, rows in correct.items()},
         "precision": _PRECISION,

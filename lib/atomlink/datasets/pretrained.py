@@ -13,7 +13,7 @@ from atomlink.config import ModelSettings
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.errors import InputError
 from atomlink.numeric.arrays import Array, unit
-from atomlink.text.meaning import lowered_if_contradictory
+from atomlink.text.meaning import lowered_if_opposite
 from atomlink.text.names import Names
 
 _NAMES_AT_ONCE, _LONGEST = 256, 64  # and tokens
@@ -31,7 +31,7 @@ class EncodedNames:
 
     def vetted(self, scores: Array, left: Array, right: Array) -> Array:
         has_words = (self.names.keys[left] != 0) & (self.names.keys[right] != 0)
-        return lowered_if_contradictory(scores * has_words, self.names, left, right)
+        return lowered_if_opposite(scores * has_words, self.names, left, right)
 
 
 def check_installed(settings: ModelSettings) -> None:

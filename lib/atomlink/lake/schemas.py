@@ -69,7 +69,16 @@ FEATURES = _table(
 )
 VOCABULARY = _table("vocabulary", "features", FEATURES, token_id=_INT, word=_TEXT, count=pa.int64())
 VECTORS = _table("vectors", "vectors", token_id=_INT, vector=pa.list_(pa.float32()))
-CLUSTERS = _table("clusters", "cluster", atom_id=_INT, aui=_TEXT, source_concept=_TEXT, cluster=_INT)
+CLUSTERS = _table(
+    "clusters",
+    "cluster",
+    atom_id=_INT,
+    aui=_TEXT,
+    source_concept=_TEXT,
+    cluster=_INT,
+    status=_TEXT,
+    reason=_TEXT,
+)
 DUPLICATES = _table(
     "duplicates",
     "cluster",

@@ -32,13 +32,10 @@ class Calibration(NamedTuple):
         slope, offset = self.curves[np.asarray(is_match, int)].T
         return expit(slope * _logit(probability) + offset)
 
-    def threshold(self, confidence: Array, precision: float) -> float:
-        """The lowest at which `precision` is expected of these decisions, if it ever held in calibration."""
-        has_held = self.observed_threshold(precision) < np.inf
-        return _lowest_with(confidence, confidence, precision) if has_held else np.inf
-
-    def observed_threshold(self, precision: float) -> float:
-        return _lowest_with(self.confidence, self.correct, precision) if len(self.correct) else 0.0
+    def has_reached(self, precision: float) -> bool:
+        """Whether the surest of the calibration concepts' decisions were ever right that often."""
+        correct = self.correct[np.argsort(-self.confidence, kind="stable")]
+        return bool((np.cumsum(correct) >= precision * np.arange(1, len(correct) + 1)).any())
 
 
 def shares(query: Array, logits: Array, queries: int) -> tuple[Array, Array]:
@@ -46,12 +43,6 @@ def shares(query: Array, logits: Array, queries: int) -> tuple[Array, Array]:
     odds = np.exp(np.clip(logits.astype(np.float64), -30, 30))
     total = 1 + np.bincount(query, odds, queries)
     return odds / total[query], 1 / total
-
-
-def _lowest_with(confidence: Array, correct: Array, precision: float) -> float:
-    order = np.argsort(-confidence, kind="stable")
-    holds = np.cumsum(correct[order]) >= precision * np.arange(1, len(order) + 1)
-    return float(confidence[order[holds]].min(initial=np.inf))
 
 
 def _logit(probability: Array) -> Array:

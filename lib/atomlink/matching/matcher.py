@@ -17,10 +17,12 @@ from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.trees import Trees
 from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
-from atomlink.text.meaning import contradictions
+from atomlink.text.meaning import opposite_and_alike
 
 CERTAIN = 12.0  # The logit of a match that a rule or a reviewer has settled.
-_CONTRADICTED = -1.5  # The highest logit of names that contradict each other.
+_OPPOSITE = -1.5  # The highest logit of names that cannot mean the same.
+_WRITTEN_ALIKE = 3.0  # The lowest of those that general rules make the same.
+_NEAR_LEAD = 2  # candidates
 _NAMES_AT_ONCE = 100_000
 
 
@@ -84,7 +86,7 @@ class Matcher:
         for query, concept in index.candidates(queries, rows, targets, limit):
             features, *names = compare(self.word_model, queries, targets, query, concept)
             logits = self._vetted(self.name_trees.logits(features), queries, targets, *names)
-            yield Proposals(query, concept, logits, *names)
+            yield self._raised_if_written_alike(Proposals(query, concept, logits, *names), queries, targets)
 
     def rank(
         self, queries: Catalog, targets: Catalog, proposals: Proposals, claimed: Array | None = None
@@ -112,6 +114,24 @@ class Matcher:
 
     def _vetted(self, logits: Array, one: Catalog, other: Catalog, left: Array, right: Array) -> Array:
         """Given the names that match best."""
-        rows, logits = np.flatnonzero((logits > _CONTRADICTED) & self.word_model.is_current), logits.copy()
-        logits[rows[contradictions(one.names, left[rows], other.names, right[rows])]] = _CONTRADICTED
+        rows, logits = np.flatnonzero((logits > _OPPOSITE) & self.word_model.is_current), logits.copy()
+        is_opposite, _ = opposite_and_alike(
+            one.names.texts.take(left[rows]), other.names.texts.take(right[rows])
+        )
+        logits[rows[is_opposite]] = _OPPOSITE
         return logits
+
+    def _raised_if_written_alike(self, found: Proposals, queries: Catalog, targets: Catalog) -> Proposals:
+        """Keys do not know every way to write one name, such as a dose in other units."""
+        has_other_key = queries.names.keys[found.query_name] != targets.names.keys[found.concept_name]
+        is_near_lead = ranks_by(found.query, found.logit) < _NEAR_LEAD
+        rows = np.flatnonzero(
+            has_other_key & is_near_lead & (found.logit < _WRITTEN_ALIKE) & self.word_model.is_current
+        )
+        texts = (
+            queries.names.texts.take(found.query_name[rows]),
+            targets.names.texts.take(found.concept_name[rows]),
+        )
+        logits = found.logit.copy()
+        logits[rows[opposite_and_alike(*texts)[1]]] = _WRITTEN_ALIKE
+        return found._replace(logit=logits)

@@ -34,6 +34,13 @@ class Ragged(NamedTuple):
         return cls.from_lengths(np.frombuffer(b"".join(rows), np.uint8), np.fromiter(map(len, rows), int))
 
     @classmethod
+    def from_texts(cls, texts: pa.Array) -> "Ragged":
+        """Each text's bytes."""
+        _, ends, letters = texts.buffers()
+        offsets = np.frombuffer(ends, np.int32)[texts.offset : texts.offset + len(texts) + 1]
+        return cls(np.frombuffer(letters or b"", np.uint8), offsets.astype(np.int64))
+
+    @classmethod
     def grouping(cls, keys: Array, values: Array, rows: int) -> "Ragged":
         """Row `i` holds the values whose key is `i`, in their given order."""
         return cls.from_lengths(values[np.argsort(keys, kind="stable")], np.bincount(keys, minlength=rows))

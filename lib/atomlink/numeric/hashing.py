@@ -63,9 +63,7 @@ def atom_hashes(atoms: Array, salted: np.uint64) -> Array:
 
 def text_hashes(column: pa.Array | pa.ChunkedArray, seed: int) -> Array:
     strings = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    _, ends, letters = strings.buffers()
-    offsets = np.frombuffer(ends, np.int32)[strings.offset : strings.offset + len(strings) + 1]
-    return _text_hashes(np.frombuffer(letters, np.uint8), offsets, salt(seed, Purpose.TEXT))
+    return _text_hashes(*Ragged.from_texts(strings), salt(seed, Purpose.TEXT))
 
 
 @kernel

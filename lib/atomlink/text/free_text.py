@@ -1,4 +1,4 @@
-"""What people write around a term: tags that change nothing, and doubts and denials that change all."""
+"""What people write around a term: its kind in brackets, or words for "not further specified"."""
 
 import re
 
@@ -18,26 +18,11 @@ _TAGS = re.compile(
     re.IGNORECASE,
 )
 _HINT = re.compile(r"[)\]]|spec|n\.?o\.?s\.?$", re.IGNORECASE)
-_DOUBTS = r"""
-    no not never nil none non denies denied deny without w/o absent absence free neg negative -ve excluded
-    exclude rule ruled r/o resolved possible possibly poss probable probably prob likely unlikely maybe
-    perhaps suspect suspected suspicion susp query questionable presumed presumptive unconfirmed vs versus
-    history h/o hx fh fhx f/h pmh past previous prior former s/p family mother father sister brother
-    risk screen screening exposure fear carrier
-"""
-DOUBTS = frozenset(_DOUBTS.split())
-_DOUBT = re.compile(
-    r"[?¿\uff1f~±≈≠¬↑↓\u2600-\u27bf\U0001f300-\U0001faff]|\+/-|[(\[][-\u2212\u2013]+[)\]]"
-    rf"|(?<=[\s:])[-\u2212\u2013]+\.?$|(?<=[a-z]{{4}})-$|^[-\u2212\u00f8\u2205]\s?(?=[a-z])"
-    rf"|(?<![\w/])(?:{'|'.join(_DOUBTS.split())})(?![\w/])"
+_KIND_TAG = re.compile(rf"(?<=\S) ?[(\[]({_KIND}(?:[ /]{_KIND})*)[)\]]$", re.IGNORECASE)
+_UNSPECIFIED_END = re.compile(
+    rf"(?<=\S)(?: ?[(\[]{_UNSPECIFIED}\.?[)\]]|(?:, ?| - | ){_UNSPECIFIED}\.?)$|^unspecified (?=\S)",
+    re.IGNORECASE,
 )
-
-_CONFUSED = """
-    emia/uria phagia/phasia/plasia ectomy/ostomy/otomy itis/osis ureter/urethr ileo/ilio ileum/ilium
-    lipo/lympho myelo/myo
-"""
-_LOOK_ALIKES = [set(group.split("/")) for group in _CONFUSED.split()]
-_WORD, _WORD_PART = re.compile(r"[a-z]+"), re.compile("|".join(re.findall(r"\w+", _CONFUSED)))
 
 
 def untagged(text: str) -> str:
@@ -45,24 +30,14 @@ def untagged(text: str) -> str:
     return _TAGS.sub("", " ".join(text.split())) if _HINT.search(text) else text
 
 
-def doubts_in(text: str) -> list[str]:
-    """The marks and words by which a text may say that something is unsure, absent, past or another's."""
-    return _DOUBT.findall(untagged(text).strip().lower())
+def split_tag(text: str) -> tuple[str, str]:
+    """The text without a kind of concept in brackets at its end, and that kind in small letters."""
+    tag = _KIND_TAG.search(text) if text.endswith((")", "]")) else None
+    return (text[: tag.start()], tag[1].lower()) if tag else (text, "")
 
 
-def are_look_alikes(one: str, other: str) -> bool:
-    """Whether the two differ in word parts that are close in spelling, and not in meaning."""
-    ours, theirs = (set(_WORD.findall(text.lower())) for text in (one, other))
-    ours, theirs = ours - theirs, theirs - ours
-    if any(
-        f"a{word}" in others
-        for words, others in ((ours, theirs), (theirs, ours))
-        for word in words
-        if len(word) > 6
-    ):
-        return True
-    parts = [{part for word in words for part in _WORD_PART.findall(word)} for words in (ours, theirs)]
-    return any(group & parts[0] and group & parts[1] - parts[0] for group in _LOOK_ALIKES)
+def without_unspecified(text: str) -> str:
+    return _UNSPECIFIED_END.sub("", text) if _HINT.search(text) else text
 
 
 def as_typed(text: str) -> str:

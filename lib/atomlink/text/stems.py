@@ -29,15 +29,15 @@ _FILLERS = frozenset(_words("an and at by for nos of on the type"))
 _COUNTED = frozenset(_words("class complex factor grade group lobule nerve stage type"))
 _SIGN_OF = {"positive": "+", "negative": "-"}
 _GREEK = dict(zip("αβγδεκλ", _words("alpha beta gamma delta epsilon kappa lambda"), strict=True))
-_NUMERALS = {
-    word: str(number)
+CARDINALS, ORDINALS, ROMAN_NUMERALS = (
+    {word: str(number) for number, word in enumerate(_words(words), 1)}
     for words in (
         "one two three four five six seven eight nine ten eleven twelve",
         "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth",
         "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx xxi xxii",
     )
-    for number, word in enumerate(_words(words), 1)
-}
+)
+_NUMERALS = CARDINALS | ORDINALS | ROMAN_NUMERALS
 _KINDS = {
     **dict.fromkeys([*_GREEK.values(), "dominant", "recessive"], Kind.TYPE),
     **dict.fromkeys(
@@ -70,19 +70,7 @@ _SPELT_OUT = [
         ("↓", "↓", " decreased "),
     )
 ]
-_ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
-
-
-def words_only_in(name: str, other: str) -> list[str]:
-    """The words of a name whose stems the other lacks."""
-    wanted = _stem_set(name) - _stem_set(other)
-    words = [word for word in dict.fromkeys(default_tokens(name)) if wanted & _stem_set(word)]
-    return words or sorted(wanted)
-
-
-@lru_cache(1 << 16)
-def _stem_set(name: str) -> frozenset[str]:
-    return frozenset(stems(name))
+ROMAN_SUBTYPE = re.compile(r"(i{1,3}|iv|vi{1,3})([a-e])")
 
 
 def stems(name: str) -> list[str]:
@@ -124,7 +112,7 @@ def _evened_out(token: str) -> tuple[str, ...]:
 @lru_cache(1 << 18)
 def stems_of(token: str) -> tuple[str, ...]:
     """Matchers of format version 1 read these too."""
-    if subtype := token != "via" and _ROMAN_SUBTYPE.fullmatch(token):
+    if subtype := token != "via" and ROMAN_SUBTYPE.fullmatch(token):
         return _NUMERALS[subtype[1]], subtype[2]
     if token.startswith("non") and len(token) > 7:
         return "non", *stems_of(token[3:])

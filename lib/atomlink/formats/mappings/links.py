@@ -8,11 +8,12 @@ import pyarrow as pa
 from atomlink.errors import InputError
 from atomlink.formats.curies import concept_identity, table_identity
 from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.tabular.tables import ROUNDED
 from atomlink.formats.tabular.term_sheets import TermSheet
 from atomlink.formats.tabular.terms import NO_SOURCE, PLACEHOLDER, code_for
 
-ACCEPTED, REVIEW, NO_MATCH = STATUSES = "accepted", "review", "no_match"
+STATUSES = Status.ACCEPTED, Status.REVIEW, Status.NO_MATCH
 LINK_COLUMNS = pa.schema(
     (f"link_{name}", pa.float64() if name == "confidence" else pa.string())
     for name in ("concept", "name", "source", "code", "confidence", "status", "reason")
@@ -53,7 +54,7 @@ def distinct_links(sheet: TermSheet, answers: pa.Table) -> Iterator[Link]:
 
 def as_mapping(link: Link) -> Mapping:
     subject = Reference(*table_identity(link.own_source, link.own_code), link.term)
-    if link.status != ACCEPTED:
+    if link.status != Status.ACCEPTED:
         return Mapping(subject, None, 1 - (link.confidence or 0), comment=link.reason)
     target = (
         table_identity(link.source or "", link.code) if link.code else concept_identity(link.concept or "")

@@ -45,7 +45,7 @@ class Mapping:
     is_reviewed: bool = False
     comment: str = ""
     place: str = ""  # where it was read
-    is_unsure: bool = False  # in a reference: neither right nor wrong
+    is_unsure: bool = False  # still to review; in a reference, neither right nor wrong
 
 
 def read_sssom(file: Location, data: bytes | None = None) -> tuple[list[Mapping], int]:
@@ -93,7 +93,7 @@ def to_sssom(mappings: Sequence[Mapping]) -> bytes:
     rows = [
         (
             *cells(mapping.subject),
-            "skos:exactMatch",
+            "skos:closeMatch" if mapping.is_unsure else "skos:exactMatch",
             "Not" * mapping.is_rejected,
             *cells(mapping.object),
             "semapv:ManualMappingCuration" if mapping.is_reviewed else "semapv:CompositeMatching",

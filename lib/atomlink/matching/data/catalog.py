@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from atomlink.console import say
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
@@ -103,6 +104,12 @@ class Catalog:
             concepts, first = np.unique(self.concept_of[chosen], return_index=True)
             labels[concepts] = chosen[first]
         return labels
+
+    def written(self, concepts: Array) -> pa.ListArray:
+        """All names of each of these concepts, as they were written. NONE has none."""
+        rows = np.flatnonzero(np.isin(self.concept_of, concepts[concepts != NONE]))
+        names = Ragged.grouping(self.concept_of[rows], rows, self.size).take_or_none(concepts)
+        return pa.ListArray.from_arrays(names.offsets.astype(np.int32), self.names.texts.take(names.values))
 
     def label(self, concept: int) -> str:
         return self.text(self.label_rows[concept])

@@ -22,6 +22,7 @@ from atomlink.numeric.arrays import Array
 from atomlink.numeric.quantised import Quantised
 from atomlink.text.habits import Habit, Source, without_habits
 from atomlink.text.names import STEMMING, Names, Stemming
+from atomlink.text.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,15 @@ class ReleaseView:
 
     def concepts(self) -> Catalog:
         return self.sources.concepts()
+
+    def usage(self, by_cui: bool = True) -> Usage:
+        """What the names show, as synonyms of a CUI or else of a source concept."""
+
+        def write(folder: Path) -> None:
+            concepts = self.cui if by_cui else self.source_concept
+            write_record(folder, Usage.learn(self.column("text"), np.asarray(concepts.indices)))
+
+        return map_record(self.cache.staged(self.snapshot, ["usage", str(by_cui)], write), Usage)
 
     def hidden(self, settings: ReportSettings) -> Array:
         """The names that pages must not quote."""

@@ -11,9 +11,11 @@ from atomlink.errors import InputError
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.numeric.arrays import Array, Ragged, ranks_by
+from atomlink.numeric.hashing import HashIndex, text_hashes
 
 _NO_CODE = ("", "NOCODE")
 _MOST_GENERATIONS = 3
+_MOST_WITH_ONE_CODE = 24
 
 
 def source_numbers(wanted: Sequence[str], known: list[str]) -> list[int]:
@@ -35,6 +37,7 @@ class ConceptCodes:
     code: pa.Array
     label: pa.Array
     has_code: Array
+    by_code: HashIndex
     entries_of_name: Ragged  # for each row of the release's NameSet
 
     @classmethod
@@ -59,11 +62,19 @@ class ConceptCodes:
             codes,
             concepts.names.texts.take(first),
             ~np.asarray(pc.is_in(codes, pa.array(_NO_CODE))),
+            HashIndex.of(text_hashes(pc.utf8_upper(codes), 0), np.arange(len(codes))),
             Ragged.grouping(row[row >= 0], entry[row >= 0], row.max() + 1),
         )
 
     def concept_of(self, entries: Array) -> Array:
         return self.offsets.searchsorted(entries, "right") - 1
+
+    def entries_with(self, codes: pa.Array) -> Ragged:
+        """For each code, whatever its case."""
+        return self.by_code.find(text_hashes(pc.utf8_upper(codes), 0), _MOST_WITH_ONE_CODE)
+
+    def source_of(self, entry: int) -> str:
+        return self.sources[self.source[entry]].as_py()
 
     def labels_of(self, concepts: Array) -> pa.Array:
         return self.label.take(self.offsets[concepts])

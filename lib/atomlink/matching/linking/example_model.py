@@ -30,6 +30,7 @@ from atomlink.numeric.arrays import Array, Ragged, ranks_by, unit
 from atomlink.numeric.hashing import HashIndex, text_hashes
 from atomlink.text.free_text import UNTAGGED, as_typed
 from atomlink.text.names import Names
+from atomlink.text.usage import Usage
 
 _FOLDS, _ROUNDS = 5, 100
 _MOST_TRAINING_TERMS = 8000
@@ -123,13 +124,18 @@ class ExampleModel:
     by_term: HashIndex
     index: ExampleIndex
     trees: RankingTrees
+    swaps: pa.Array  # of words, that the release's names and the examples show together
 
     @classmethod
     def learn(cls, examples: Examples, release: ReleaseIndex, seed: int) -> "ExampleModel":
         index = ExampleIndex.of(examples, release, seed)
         trees = RankingTrees.fit(_training_lists(examples, index, release, seed), _DIRECTIONS, _ROUNDS, seed)
         by_count = np.argsort(-examples.uses, kind="stable")
-        return cls(examples, HashIndex.of(text_hashes(examples.terms, 0)[by_count], by_count), index, trees)
+        by_term, written = HashIndex.of(text_hashes(examples.terms, 0)[by_count], by_count), release.written
+        together = Usage.learn(
+            pa.concat_arrays([written.texts, examples.terms]), np.append(written.concept_of, examples.concept)
+        )
+        return cls(examples, by_term, index, trees, together.swaps)
 
     def of_same_terms(self, terms: list[str]) -> Ragged:
         """Rows of the examples, the most frequent first."""

@@ -71,7 +71,7 @@ class _CodeBook:
         entries = np.flatnonzero(np.asarray(pc.is_in(codes.code, wanted)) & codes.has_code)
         self.by_code: dict[str, list[_Meaning]] = defaultdict(list)
         for entry, concept in zip(entries.tolist(), codes.concept_of(entries).tolist(), strict=True):
-            source = codes.sources[codes.source[entry]].as_py().casefold()
+            source = codes.source_of(entry).casefold()
             self.by_code[codes.code[entry].as_py()].append(_Meaning(concept, entry, source))
         shown = pa.array({example.shown_name for example in given}, pa.string())
         self.labels = set(codes.label.filter(pc.is_in(codes.label, shown)).to_pylist())
@@ -99,7 +99,7 @@ class _CodeBook:
         if len({own.concept for own in found}) > 1:
             found = [own for own in found if own.source in self.preferred] or found
         if len({own.source for own in found}) > 1 and len({own.concept for own in found}) > 1:
-            named = [self.codes.sources[self.codes.source[own.entry]].as_py() for own in found]
+            named = [self.codes.source_of(own.entry) for own in found]
             raise InputError(
                 f"{example.place}: the code {example.code} means different things in {', '.join(named)}. "
                 f"Write it as {named[0]}:{example.code}, or add a source column."

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,19 +17,25 @@ from atomlink.config import check_precision
 from atomlink.console import progress
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_NAME
-from atomlink.formats.mappings.links import ACCEPTED, LINK_COLUMNS, NO_MATCH
+from atomlink.formats.mappings.links import LINK_COLUMNS
+from atomlink.formats.mappings.statuses import Status
+from atomlink.machine import collecting_garbage_rarely
+from atomlink.matching.answers import Basis, answer_table
 from atomlink.matching.data.catalog import NONE
+from atomlink.matching.decisions import decide
 from atomlink.matching.linking.example_model import ExampleModel
 from atomlink.matching.linking.examples import Refusals
+from atomlink.matching.linking.ranked_answers import ranked_answers
 from atomlink.matching.linking.ranking import Ranking, rank
 from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
-from atomlink.matching.linking.statuses import NOTHING_CLOSE, judge
 from atomlink.numeric.arrays import Array, run_offsets, slices_of_weight
 from atomlink.text.free_text import as_typed
+from atomlink.text.usage import Usage
 
 _USUAL_LETTERS = 100  # A longer term counts as several, so that memory stays bounded.
 _UNIQUE_AT_ONCE = 25_000
 MOST_CANDIDATES = 100
+_Finder = Callable[[pa.Array, Sequence[int], Array | None], tuple[pa.Table, pa.Table]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,11 @@ class TermLinker:
     examples: ExampleModel | None = None
     refusals: Refusals = field(default_factory=dict)
 
+    @cached_property
+    def usage(self) -> Usage:
+        return self.release.usage.taught(self.examples.swaps) if self.examples else self.release.usage
+
+    @collecting_garbage_rarely()
     def link(self, terms: pa.Array, options: LinkOptions, threads: int = 1) -> pa.Table:
         """`LINK_COLUMNS`, with a row for each term."""
         sources, allowed = self._wanted(options.to)
@@ -55,15 +66,15 @@ class TermLinker:
         distinct, wanted = numbered.dictionary, (options, sources, allowed)
         is_left, done, tables = np.ones(len(distinct), bool), [], [LINK_COLUMNS.empty_table()]
         # Examples may give any name another meaning.
-        ways = [(self._of_unique_names, _UNIQUE_AT_ONCE)] * (not (self.examples or self.refusals)) + [
-            (self._ranked, TERMS_AT_ONCE)
-        ]
+        ways: list[tuple[_Finder, int]] = [(self._ranked, TERMS_AT_ONCE)]
+        if not (self.examples or self.refusals):
+            ways.insert(0, (self._of_unique_names, _UNIQUE_AT_ONCE))
         with self._mapper(threads if len(distinct) > TERMS_AT_ONCE else 1) as mapped, progress("link") as bar:
             for way, size in ways:
                 rows = np.flatnonzero(is_left)
                 weights = 1 + np.asarray(pc.binary_length(distinct))[rows] // _USUAL_LETTERS
                 parts = [rows[part] for part in slices_of_weight(weights, size)]
-                answers = mapped(partial(way, *wanted), map(distinct.take, parts))
+                answers = mapped(partial(self._linked, way, *wanted), map(distinct.take, parts))
                 for part, (answered, table) in zip(parts, answers, strict=True):
                     is_left[part[answered]] = False
                     done.append(part[answered])
@@ -73,23 +84,26 @@ class TermLinker:
         return pa.concat_tables(tables).take(place[np.asarray(numbered.indices)])
 
     def lookup(self, term: str, to: Sequence[str], top: int) -> dict[str, Any]:
+        """The term's answer as `link` gives it, and then its other candidates."""
         if not 1 <= top <= MOST_CANDIDATES:
             raise InputError(f"--top is {top}, and must lie between 1 and {MOST_CANDIDATES}.")
         if len(term) > MAX_NAME:
             raise InputError(f"A term has {len(term):,} characters, and the limit is {MAX_NAME:,}.")
-        (sources, allowed), terms = self._wanted(to), [term.strip()]
-        ranking = self._rank(terms, allowed, top)
-        status, reason = self._statuses(terms, ranking, LinkOptions().precision)[1][0]
-        ranking = ranking.take(np.arange(min(top, len(ranking.term))))
-        shown = self._codes_of(ranking, sources).to_pylist()
+        (best,) = self.link(pa.array([term]), LinkOptions(to, best_guess=True)).to_pylist()
+        status, reason = best.pop("link_status"), best.pop("link_reason")
+        sources, allowed = self._wanted(to)
+        ranking = self._rank([term.strip()], allowed, top)
+        others = self._codes_of(ranking, sources).to_pylist()
+        shown = [best, *(row for row in others if row["link_concept"] != best["link_concept"])]
         return {
             "term": term,
             "status": status,
             "reason": reason,
             "candidates": [
                 {key.removeprefix("link_"): value for key, value in row.items()}
-                | self._details(concept, sources)
-                for row, concept in zip(shown, ranking.concept.tolist(), strict=True)
+                | self._details(self.release.codes.cuis.index(row["link_concept"]).as_py(), sources)
+                for row in shown[:top]
+                if row["link_concept"]
             ],
         }
 
@@ -113,7 +127,7 @@ class TermLinker:
         refused = [
             (at, own) for at, term in enumerate(terms) for own in self.refusals.get(as_typed(term), ())
         ]
-        return rank(terms, self.release, self.examples, allowed, refused, top)
+        return rank(terms, self.release, self.examples, self.usage, allowed, refused, top)
 
     def _wanted(self, to: Sequence[str]) -> tuple[list[int], Array | None]:
         sources = self.release.codes.source_numbers(to)
@@ -132,53 +146,76 @@ class TermLinker:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _of_unique_names(
-        self, options: LinkOptions, sources: Sequence[int], allowed: Array | None, part: pa.Array
+    def _linked(
+        self,
+        find: _Finder,
+        options: LinkOptions,
+        sources: Sequence[int],
+        allowed: Array | None,
+        part: pa.Array,
     ) -> tuple[Array, pa.Table]:
-        """The rows that it can accept, and their answers."""
-        unique, names = self.release.unique_names, self.release.names
-        found = unique.find(part, self.release.vocabulary)
-        is_kept = unique.confidence[found.is_misspelt.astype(int)] >= options.precision
-        found = found.take(is_kept if allowed is None else is_kept & allowed[names.concept_of[found.name]])
-        confidence, size = unique.confidence[found.is_misspelt.astype(int)], len(found.term)
-        shown = self._codes(
-            names.concept_of[found.name], sources, found.name, np.full(size, NONE), confidence
+        """The rows that this way of finding answers, and their `LINK_COLUMNS`."""
+        answers, codes = find(part, sources, allowed)
+        decided = decide(answers, options.precision, self.usage)
+        if not options.best_guess:
+            is_blank = np.asarray(pc.equal(decided["status"], Status.NO_MATCH.value))
+            codes = codes.take(pa.array(np.arange(len(codes)), mask=is_blank))
+        table = pa.table([*codes.columns, decided["status"], decided["wording"]], schema=LINK_COLUMNS)
+        # Where a name that is spelt alike turns out to be an opposite, the ranker may know a better one.
+        is_kept = ~decided["is_opposite"].to_numpy() | (find == self._ranked)
+        return decided["row"].to_numpy()[is_kept], table.filter(is_kept)
+
+    def _of_unique_names(
+        self, part: pa.Array, sources: Sequence[int], allowed: Array | None
+    ) -> tuple[pa.Table, pa.Table]:
+        """The answers and codes of the terms that need no ranking."""
+        release, written = self.release, self.release.written
+        found = release.unique_names.find(part, written)
+        concepts = release.unique_names.concept[found.name]
+        if allowed is not None:
+            found, concepts = found.take(allowed[concepts]), concepts[allowed[concepts]]
+        confidence = release.unique_names.confidence[found.is_misspelt.astype(int)]
+        answers = answer_table(
+            row=found.term,
+            confidence=confidence,
+            term=part.take(found.term),
+            name=written.texts.take(found.name),
+            names=written.lists(concepts),
         )
-        how = pc.if_else(found.is_misspelt, 'read as "', 'same as "')
-        reasons = pc.binary_join_element_wise(how, names.names.texts.take(found.name), '"', "")
-        return found.term, pa.table([*shown.columns, pa.repeat(ACCEPTED, size), reasons], schema=LINK_COLUMNS)
+        named = np.full(len(concepts), NONE)
+        return answers, self._codes(concepts, sources, written.row[found.name], named, confidence)
 
     def _ranked(
-        self, options: LinkOptions, sources: Sequence[int], allowed: Array | None, part: pa.Array
-    ) -> tuple[Array, pa.Table]:
+        self, part: pa.Array, sources: Sequence[int], allowed: Array | None
+    ) -> tuple[pa.Table, pa.Table]:
+        """The answers and codes of all the terms."""
         given = part.to_pylist()
         terms = [term if len(term) <= MAX_NAME else "" for term in given]
         ranking = self._rank(terms, allowed)
-        best, statuses = self._statuses(terms, ranking, options.precision)
-        for at, term in enumerate(terms):
-            if not term:
-                statuses[at] = NO_MATCH, f"over {MAX_NAME:,} characters" if given[at] else "empty"
-        row_of = np.full(len(terms), -1)
-        row_of[ranking.term[best]] = np.arange(len(best))
-        is_blank = (row_of < 0) | [status == NO_MATCH and not options.best_guess for status, _ in statuses]
-        shown = self._codes_of(ranking.take(best), sources).take(pa.array(row_of, mask=is_blank))
-        return np.arange(len(terms)), pa.table(
-            [*shown.columns, *zip(*statuses, strict=True)], schema=LINK_COLUMNS
-        )
+        best = run_offsets(ranking.term)[:-1]
+        others = np.setdiff1d(np.arange(len(terms)), ranking.term)
+        answers = ranked_answers(terms, ranking, best, self.release), self._unanswered(given, others)
+        rows = pa.array(np.arange(len(terms)), mask=np.arange(len(terms)) >= len(best))
+        return pa.concat_tables(answers), self._codes_of(ranking.take(best), sources).take(rows)
 
-    def _statuses(
-        self, terms: list[str], ranking: Ranking, precision: float
-    ) -> tuple[Array, list[tuple[str, str]]]:
-        """The best rows of the terms that have any, and every term's status and reason."""
-        best, statuses = run_offsets(ranking.term)[:-1], [(NO_MATCH, NOTHING_CLOSE)] * len(terms)
-        labels = self.release.codes.labels_of(ranking.concept[np.minimum(best + 1, len(ranking.term) - 1)])
-        judged = judge(terms, ranking, best, labels, precision)
-        for term, status in zip(ranking.term[best].tolist(), judged, strict=True):
-            statuses[term] = status
-        for at, term in enumerate(terms if self.refusals else ()):
-            if NONE in self.refusals.get(as_typed(term), ()):
-                statuses[at] = NO_MATCH, "a reviewer decided this"
-        return best, statuses
+    def _unanswered(self, terms: list[str], rows: Array) -> pa.Table:
+        """The answers of those that have no candidate."""
+        texts, nothing = [terms[row] for row in rows], np.zeros(len(rows))
+        return answer_table(
+            row=rows,
+            basis=np.full(len(rows), Basis.NONE),
+            confidence=nothing,
+            term=texts,
+            name=[""] * len(rows),
+            is_close=nothing.astype(bool),
+            verdict=[
+                Status.NO_MATCH if NONE in self.refusals.get(as_typed(text), ()) else "" for text in texts
+            ],
+            objection=[
+                f"over {MAX_NAME:,} characters" if len(text) > MAX_NAME else "" if text else "empty"
+                for text in texts
+            ],
+        )
 
     def _codes_of(self, ranking: Ranking, sources: Sequence[int]) -> pa.Table:
         return self._codes(ranking.concept, sources, ranking.release_name, ranking.entry, ranking.probability)

@@ -1,32 +1,29 @@
 """Each term's candidates, the likeliest first."""
 
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from atomlink.matching.answers import Basis
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.linking.candidates import NO_NAME, Withheld, pair_numbers
+from atomlink.matching.linking.coded_terms import coded_terms
 from atomlink.matching.linking.example_model import Evidence, ExampleModel
-from atomlink.matching.linking.link_features import FEATURES, is_equal, link_features
+from atomlink.matching.linking.link_features import COLUMN, FEATURES, is_equal, link_features
 from atomlink.matching.linking.ranking_trees import probabilities
 from atomlink.matching.linking.readings import Readings
 from atomlink.matching.linking.release_index import ReleaseIndex
+from atomlink.matching.linking.written_names import WrittenNames
 from atomlink.numeric.arrays import Array, ranks_by
-from atomlink.text.meaning import contradictions
+from atomlink.text.meaning import opposite_and_alike
+from atomlink.text.usage import Usage
 
-_SAME_EXAMPLE, _CONTRADICTED = 30, -3  # logits
+# Logits.
+_SAME_EXAMPLE, _CODE, _WRITTEN_ALIKE, _BARE_CODE, _OPPOSITE = 30, 20, 6, 3, -3
+_MOST_OWN_WORDS = 3
 _CLEAR_LEAD, _NEAR_LEAD = 1, 5
-
-
-class Origin(IntEnum):
-    """What speaks for a candidate."""
-
-    NAME = 0
-    SIMILAR_EXAMPLE = 1
-    SAME_EXAMPLE = 2
-    DESCENDANT = 3
 
 
 class Ranking(NamedTuple):
@@ -34,12 +31,12 @@ class Ranking(NamedTuple):
     concept: Array
     logit: Array
     probability: Array
-    origin: Array
+    basis: Array
     features: Array  # of the reading and the name
-    is_contradicted: Array
+    is_opposite: Array
+    looked_likely: Array  # whether only its being an opposite has brought it down
     release_name: Array  # the row of the concept's closest name in the release
     entry: Array  # the code that an example gave, or NONE
-    reading: pa.Array
     name: pa.Array  # the closest, of the release or of an example
 
     def take(self, rows: Array) -> "Ranking":
@@ -58,6 +55,7 @@ def rank(
     terms: list[str],
     release: ReleaseIndex,
     examples: ExampleModel | None,
+    usage: Usage,
     allowed: Array | None,
     refused: list[tuple[int, int]],
     top: int = 1,
@@ -75,14 +73,17 @@ def rank(
         logits, is_theirs = examples.logits(features), theirs.logits > ours.logits
         ranking = (
             _of_same_terms(terms, examples)
-            .then(_ranking(theirs, ours, is_theirs, logits, readings, Origin.SIMILAR_EXAMPLE))
-            .then(_ranking(ours, ours, ~is_theirs, logits, readings, Origin.NAME))
+            .then(_ranking(theirs, ours, is_theirs, logits, readings, usage, None))
+            .then(_ranking(ours, ours, ~is_theirs, logits, readings, usage, release.written))
         )
     else:
         found = release.candidates(readings, withheld, allowed, top)
         features = link_features(found, readings, release.names, release.words)
         ours = Evidence(release.names, found, features, release.logits(features))
-        ranking = _ranking(ours, ours, np.ones(len(features), bool), ours.logits, readings, Origin.NAME)
+        ranking = _ranking(
+            ours, ours, np.ones(len(features), bool), ours.logits, readings, usage, release.written
+        )
+    ranking = _of_codes(terms, release).then(ranking)
     if refused:
         barred, closed = pair_numbers(*np.array(refused).T), [term for term, own in refused if own == NONE]
         is_refused = np.isin(pair_numbers(ranking.term, ranking.concept), barred) | np.isin(
@@ -95,56 +96,100 @@ def rank(
 
 
 def _ranking(
-    evidence: Evidence, release: Evidence, is_kept: Array, logits: Array, readings: Readings, origin: Origin
+    evidence: Evidence,
+    release: Evidence,
+    is_kept: Array,
+    logits: Array,
+    readings: Readings,
+    usage: Usage,
+    written: WrittenNames | None,
 ) -> Ranking:
+    """The evidence is of the release's names, which are `written` in several ways, or else of examples."""
     found, logits, features = evidence.found.take(is_kept), logits[is_kept], evidence.features[is_kept]
-    is_contradicted, is_checked = np.zeros((2, len(logits)), bool)
-    written = readings.offsets[found.term]
-    # A contradiction matters only near the lead, which finding one may pass on.
+    is_opposite, is_checked = np.zeros((2, len(logits)), bool)
+    terms = readings.names.texts.take(readings.offsets[found.term])
+    names, looked_likely = evidence.names.names.texts.take(found.name), logits > _OPPOSITE
+    # What the names say matters only near the lead, which an opposite may pass on.
     while (is_due := ~is_checked & _is_near_lead(found.term, logits, readings.terms)).any():
-        # A correction must not hide one.
-        for reading, own in ((written, is_due), (found.reading, is_due & (found.reading != written))):
-            is_contradicted[own] |= contradictions(
-                readings.names, reading[own], evidence.names.names, found.name[own]
+        is_checked |= is_due
+        if written:
+            names = pc.replace_with_mask(
+                names, is_due, written.as_written(terms.filter(is_due), found.name[is_due])
             )
-        lowered = np.minimum(logits, _CONTRADICTED + np.tanh(logits / 20) - 1)
-        logits, is_checked = np.where(is_due & is_contradicted, lowered, logits), is_checked | is_due
+        due = np.flatnonzero(is_due & _may_be_alike_or_opposite(features, names))
+        pairs = terms.take(due), names.take(due)
+        opposite, alike = (due[holds] for holds in opposite_and_alike(*pairs, usage))
+        alike = alike[~is_equal(features[alike])]  # The trees know what equal keys are worth.
+        is_opposite[opposite] = True
+        logits[opposite] = np.minimum(logits[opposite], _OPPOSITE + np.tanh(logits[opposite] / 20) - 1)
+        logits[alike] = np.maximum(logits[alike], _WRITTEN_ALIKE)
     return Ranking(
         found.term,
         found.concept,
         logits,
         np.zeros(len(logits)),
-        np.full(len(logits), origin),
+        np.full(len(logits), Basis.NAME if written else Basis.SIMILAR_EXAMPLE),
         features,
-        is_contradicted,
+        is_opposite,
+        is_opposite & looked_likely,
         release.found.name[is_kept],
         np.full(len(logits), NONE),
-        readings.names.texts.take(found.reading),
-        evidence.names.names.texts.take(found.name),
+        names,
     )
+
+
+def _may_be_alike_or_opposite(features: Array, names: pa.Array) -> Array:
+    """Names that are worded otherwise are neither, unless their doses differ."""
+    own_words = features[:, COLUMN.left_own_words] + features[:, COLUMN.right_own_words]
+    return (own_words <= _MOST_OWN_WORDS) | np.asarray(pc.match_substring_regex(names, r"\d"))
 
 
 def _is_near_lead(term: Array, logits: Array, terms: int) -> Array:
     best = np.full(terms, -np.inf)
     np.maximum.at(best, term, logits)
-    return logits >= np.minimum(best, np.maximum(best - _NEAR_LEAD, _CONTRADICTED))[term]
+    return logits >= np.minimum(best, np.maximum(best - _NEAR_LEAD, _OPPOSITE))[term]
 
 
 def _of_same_terms(terms: list[str], model: ExampleModel) -> Ranking:
     rows = model.of_same_terms(terms)
-    same, size = model.examples.take(rows.values), len(rows.values)
+    same = model.examples.take(rows.values)
+    logits, bases = _SAME_EXAMPLE + np.log(same.uses), np.full(len(rows.values), Basis.SAME_EXAMPLE)
+    return _given(rows.owners, same.concept, logits, bases, same.entry, same.terms)
+
+
+def _of_codes(terms: list[str], release: ReleaseIndex) -> Ranking:
+    coded = list(coded_terms(terms, release))
+    term, entry, is_bare = (
+        np.array([(own.term, own.entry, own.is_bare) for own in coded], int).reshape(-1, 3).T
+    )
+    ranking = _given(
+        term,
+        release.codes.concept_of(entry),
+        np.where(is_bare, _BARE_CODE, _CODE),
+        np.where(is_bare, Basis.BARE_CODE, Basis.CODE),
+        entry,
+        pa.array([own.name for own in coded], pa.string()),
+    )
+    return ranking.take(np.unique(pair_numbers(ranking.term, ranking.concept), return_index=True)[1])
+
+
+def _given(
+    term: Array, concept: Array, logits: Array, bases: Array, entry: Array, names: pa.Array
+) -> Ranking:
+    """Candidates that were looked up, and not compared."""
+    size = len(term)
     return Ranking(
-        rows.owners,
-        same.concept,
-        _SAME_EXAMPLE + np.log(same.uses),
-        np.zeros(size),
-        np.full(size, Origin.SAME_EXAMPLE),
-        np.zeros((size, len(FEATURES)), np.float32),
-        np.zeros(size, bool),
-        np.full(size, NO_NAME),
-        same.entry,
-        same.terms,
-        same.terms,
+        term=term,
+        concept=concept,
+        logit=logits,
+        probability=np.zeros(size),
+        basis=bases,
+        features=np.zeros((size, len(FEATURES)), np.float32),
+        is_opposite=np.zeros(size, bool),
+        looked_likely=np.zeros(size, bool),
+        release_name=np.full(size, NO_NAME),
+        entry=entry,
+        name=names,
     )
 
 
@@ -163,7 +208,7 @@ def _among_allowed(ranking: Ranking, release: ReleaseIndex, allowed: Array, term
     ancestors = release.codes.nearest_ancestors(barred.concept, allowed)
     in_place = barred._replace(
         concept=ancestors,
-        origin=np.full(len(ancestors), Origin.DESCENDANT),
+        basis=np.full(len(ancestors), Basis.DESCENDANT),
         release_name=np.full(len(ancestors), NO_NAME),
     ).take(np.flatnonzero(ancestors != NONE))
     return _in_order(in_place.then(ranking.take(np.flatnonzero(is_allowed))))

@@ -1,4 +1,4 @@
-"""The ways to read a term: as written, with its spelling corrected, and with abbreviations spelt out."""
+"""The ways to read a term: as written, spelt right, with doses in milligrams, and with long forms."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from atomlink.datasets.parallel import in_parts
 from atomlink.matching.linking.term_encoder import TermEncoder
@@ -15,6 +16,7 @@ from atomlink.numeric.arrays import Array, Ragged, ranks_by
 from atomlink.numeric.quantised import Quantised
 from atomlink.text.free_text import UNTAGGED, untagged
 from atomlink.text.names import Names
+from atomlink.text.quantities import in_milligrams, rewritten
 from atomlink.text.spelling import SpellingIndex, letters_in
 from atomlink.text.tokens import default_tokens
 
@@ -33,6 +35,7 @@ class Vocabulary:
     spellings: SpellingIndex
     long_forms: pa.Array  # of the abbreviations, and empty for other words
     is_plain_word: Array  # whether any name has it in small letters
+    has_doses: bool
 
     @classmethod
     def of(cls, texts: pa.Array, long_forms: Mapping[str, str], least_uses: int = 1) -> "Vocabulary":
@@ -48,6 +51,7 @@ class Vocabulary:
             SpellingIndex.of(letters_in(uses), np.arange(len(uses))),
             pa.array([long_forms.get(word, "") for word in uses], pa.string()),
             np.array([word in written for word in uses]),
+            bool(pc.any(pc.match_substring_regex(texts, r"\d ?(mg|MG)\b")).as_py()),
         )
 
     def look_up(self, words: Sequence[str]) -> Iterator["_Spelling"]:
@@ -97,6 +101,11 @@ class Readings:
             rows.append((term, 0, 0, is_like_a_person))
             if corrected or text != term:
                 rows.append((_replaced(text, corrected), len(corrected), 0, is_like_a_person))
+            if (
+                vocabularies[0].has_doses
+                and (converted := rewritten(text, in_milligrams)).lower() != text.lower()
+            ):
+                rows.append((_replaced(converted, corrected), len(corrected), 0, is_like_a_person))
             if expanded:
                 rows.append(
                     (_replaced(text, corrected | expanded), len(corrected), len(expanded), is_like_a_person)

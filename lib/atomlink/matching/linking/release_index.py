@@ -18,8 +18,10 @@ from atomlink.matching.linking.readings import Readings, Vocabulary, unspaced
 from atomlink.matching.linking.synthetic_terms import SyntheticTerms, synthetic_terms
 from atomlink.matching.linking.term_encoder import TermEncoder
 from atomlink.matching.linking.unique_names import UniqueNames
+from atomlink.matching.linking.written_names import WrittenNames
 from atomlink.numeric.arrays import Array
 from atomlink.text.free_text import UNTAGGED
+from atomlink.text.usage import Usage
 
 TERMS_AT_ONCE = 2000
 CANDIDATES = 10
@@ -34,6 +36,8 @@ class ReleaseIndex:
     rarities: IdfWeights
     vocabulary: Vocabulary
     names: NameSet
+    written: WrittenNames
+    usage: Usage
     unique_names: UniqueNames
     codes: ConceptCodes
     is_unseen: Array  # for each concept: whether it is of the validation fold
@@ -57,9 +61,21 @@ class ReleaseIndex:
         vocabulary = Vocabulary.of(concepts.names.texts, _long_forms(names))
         codes = ConceptCodes.of(atoms, concepts, row_of_atom)
         terms = synthetic_terms(names, is_unseen, _TRAINING_TERMS, seed)
-        unique = UniqueNames.of(concepts.names.texts, row_of_atom, names, vocabulary, terms)
+        written = WrittenNames.of(concepts.names.texts, concepts.concept_of, row_of_atom, concepts.size)
+        usage = Usage.learn(written.texts, written.concept_of)
+        unique = UniqueNames.of(written, names, terms)
         index = cls(
-            encoder, words.lexicon, words.rarities, vocabulary, names, unique, codes, is_unseen, _NO_TREES
+            encoder,
+            words.lexicon,
+            words.rarities,
+            vocabulary,
+            names,
+            written,
+            usage,
+            unique,
+            codes,
+            is_unseen,
+            _NO_TREES,
         )
         return replace(index, trees=index._trained_trees(terms, seed))
 

@@ -1,4 +1,7 @@
-"""Names that only one concept has. A term that is one of them, but for a misspelt word, needs no ranking."""
+"""Names that only one concept has. A term that is one of them, or one edit from it alone, needs no ranking.
+
+This only finds. Whether the edit is a slip is for `decide` to say.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,21 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.matching.linking.name_set import NameSet
-from atomlink.matching.linking.readings import Vocabulary
 from atomlink.matching.linking.synthetic_terms import NO_CONCEPT, SyntheticTerms
-from atomlink.numeric.arrays import Array, look_up
-from atomlink.numeric.hashing import HashIndex, text_hashes
-from atomlink.text.free_text import DOUBTS, are_look_alikes
-from atomlink.text.meaning import words_contradict
+from atomlink.matching.linking.written_names import WrittenNames
+from atomlink.numeric.arrays import Array, Ragged, look_up
+from atomlink.text.spelling import SpellingIndex, spelling_hashes
 
-_SHORTEST, _SHORTEST_MISSPELT = 9, 14  # Shorter terms may be abbreviations, or near several names.
-_SHORTEST_WORD = 4
+_SHORTEST = 9  # Shorter terms may be abbreviations, or near many names.
 _LEAST_CONFIDENCE = 0.99
+_MOST_CASES = 24
 
 
 class Found(NamedTuple):
     term: Array
-    name: Array
+    name: Array  # among the written names
     is_misspelt: Array
 
     def take(self, rows: Array) -> "Found":
@@ -31,54 +32,44 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True)
 class UniqueNames:
-    by_text: HashIndex
+    by_spelling: SpellingIndex  # of all written names, in small letters
+    concept: Array  # of each of those, or NO_CONCEPT if another concept has its key too
     confidence: Array  # in a term that is spelt right, and in one that is not
 
     @classmethod
-    def of(
-        cls,
-        texts: pa.Array,
-        row_of_text: Array,
-        names: NameSet,
-        vocabulary: Vocabulary,
-        trial: SyntheticTerms,
-    ) -> "UniqueNames":
+    def of(cls, written: WrittenNames, names: NameSet, trial: SyntheticTerms) -> "UniqueNames":
         """Their confidence is how often they are right on the `trial`."""
         is_unique = np.append(names.by_key.find(names.names.keys, 2).lengths == 1, False)
-        kept = is_unique[row_of_text] & (np.asarray(pc.utf8_length(texts)) >= _SHORTEST)
-        unique = cls(HashIndex.of(_hashes(texts)[kept], row_of_text[kept]), np.ones(2))
+        by_spelling = SpellingIndex.of(_letters(written.texts), np.arange(len(written.texts)))
+        unique = cls(
+            by_spelling, np.where(is_unique[written.row], written.concept_of, NO_CONCEPT), np.ones(2)
+        )
         trial = trial.take(np.flatnonzero(trial.withheld.concept == NO_CONCEPT))
-        found = unique.find(pa.array(trial.texts, pa.string()), vocabulary)
+        found = unique.find(pa.array(trial.texts, pa.string()), written)
         # A term that is spelt as a name means that name, whatever it was made from.
-        is_right = (names.concept_of[found.name] == trial.truth[found.term]) | ~found.is_misspelt
+        is_right = (unique.concept[found.name] == trial.truth[found.term]) | ~found.is_misspelt
         right, tried = (np.bincount(found.is_misspelt, own, 2) for own in (is_right, None))
         return replace(unique, confidence=(right + 1) / (tried + 2))
 
-    def find(self, terms: pa.Array, vocabulary: Vocabulary) -> Found:
-        place, lengths = look_up(self.by_text.hashes, _hashes(terms)), np.asarray(pc.utf8_length(terms))
-        others = np.flatnonzero((place < 0) & (lengths >= _SHORTEST_MISSPELT))
-        corrected = _corrected(pc.utf8_lower(terms.take(others)), vocabulary)
-        place[others] = look_up(self.by_text.hashes, _hashes(corrected))
-        term = np.flatnonzero(place >= 0)
-        found = Found(term, self.by_text.rows[place[term]], np.isin(term, others))
-        return found.take(self.confidence[found.is_misspelt.astype(int)] >= _LEAST_CONFIDENCE)
+    def find(self, terms: pa.Array, written: WrittenNames) -> Found:
+        letters, known = _letters(terms), self.by_spelling.known
+        hashes, is_long = spelling_hashes(*letters), np.asarray(pc.utf8_length(terms)) >= _SHORTEST
+        is_misspelt = look_up(known.hashes, hashes) < 0
+        equal, misspelt = known.find(hashes, _MOST_CASES), np.flatnonzero(is_misspelt & is_long)
+        row, near, _ = self.by_spelling.near(letters.take(misspelt))
+        term, name = np.append(equal.owners, misspelt[row]), np.append(equal.values, near)
+        # Every name that a term meets must be of one concept.
+        concept = np.full(len(terms), NO_CONCEPT)
+        concept[term] = self.concept[name]
+        concept[term[self.concept[name] != concept[term]]] = NO_CONCEPT
+        is_found = (
+            is_long
+            & (concept != NO_CONCEPT)
+            & (self.confidence[is_misspelt.astype(int)] >= _LEAST_CONFIDENCE)
+        )
+        names = Ragged.grouping(term[is_found[term]], name[is_found[term]], len(terms))
+        return Found(np.flatnonzero(is_found), written.closest(terms, names), is_misspelt[is_found])
 
 
-def _hashes(texts: pa.Array) -> Array:
-    return text_hashes(pc.utf8_lower(texts), 0) if len(texts) else np.zeros(0, np.uint64)
-
-
-def _corrected(terms: pa.Array, vocabulary: Vocabulary) -> pa.Array:
-    """But a word never becomes its opposite, and a doubt stays one."""
-    pieces = pc.split_pattern(pc.replace_substring_regex(terms, r"(\pL+)", "\0\\1\0"), "\0")
-    numbered = pc.list_flatten(pieces).dictionary_encode()
-    words = numbered.dictionary.to_pylist()
-    asked = [word for word in words if len(word) >= _SHORTEST_WORD and word.isalpha()]
-    spelling = {
-        written: meant
-        for written, meant, *_, is_known in vocabulary.look_up(asked)
-        if not (is_known or written in DOUBTS or words_contradict(written, meant))
-        if not are_look_alikes(written, meant)
-    }
-    spelt = pa.array([spelling.get(word, word) for word in words], pa.string()).take(numbered.indices)
-    return pc.binary_join(pa.ListArray.from_arrays(pieces.offsets, spelt), "")
+def _letters(texts: pa.Array) -> Ragged:
+    return Ragged.from_texts(pc.utf8_lower(texts))

@@ -2,27 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import expit
 
 from atomlink.console import warn
 from atomlink.formats.mappings.reviews import Verdict
 from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.anchors import anchors, enriched
+from atomlink.matching.answers import Basis
 from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.decisions import decide
 from atomlink.matching.matcher import Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.tasks.decisions import Decision, Explainer
+from atomlink.matching.tasks.explanations import Decision, Explainer
+from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.matching.tasks.pair_verdicts import PairVerdicts
 from atomlink.matching.training import from_ontologies
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.numeric.arrays import Array
 from atomlink.results import Agreement
+from atomlink.text.usage import Usage
 
-MATCHED, UNMATCHED, REVIEWED = "matched", "unmatched", "reviewed"
 _FEW_ANCHORS = 100
+_LIKELY = 0.5  # An alignment's confidences are not calibrated, so it asks for no more of a match.
+
+
+class Match(NamedTuple):
+    first: SourceConcept
+    second: SourceConcept
+    confidence: float
+    status: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -35,47 +50,27 @@ class Alignment:
     queries: Catalog
     targets: Catalog
     ranking: Ranking
-    confidence: Array  # for each proposal
-    chosen: Array  # rows of the proposals
     verdicts: PairVerdicts
-    displaced: dict[int, int]  # the classes that a verdict on another has cost their match, and that match
+    decided: (
+        pa.Table
+    )  # `DECISIONS` with `concept` and `confidence`, for each match and each class without one
 
-    def pairs(self) -> list[tuple[SourceConcept, SourceConcept, float, bool]]:
-        """A class of the first ontology, one of the second, the confidence, and whether it was reviewed."""
-        proposals, found = self.ranking.proposals, []
-        for row in self.chosen:
-            a, b = self.asking[proposals.query[row]], self.offered[proposals.concept[row]]
-            a, b = (b, a) if self.is_swapped else (a, b)
-            found.append((a, b, float(self.confidence[row]), self._is_reviewed(row)))
-        return sorted(found, key=lambda pair: (pair[0].iri, pair[1].iri))
-
-    def _is_reviewed(self, row: int) -> bool:
-        return (
-            self.ranking.proposals.query[row],
-            self.ranking.proposals.concept[row],
-        ) in self.verdicts.accepted
+    def matches(self) -> list[Match]:
+        """Those to review too, but no near miss: nothing speaks for that but the look of its names."""
+        found = []
+        for row in self.decided.to_pylist():
+            if row["concept"] != NONE and not row["is_near_miss"]:
+                ends = self.asking[row["row"]], self.offered[row["concept"]]
+                first, second = ends[::-1] if self.is_swapped else ends
+                found.append(Match(first, second, row["confidence"], row["status"], row["wording"]))
+        return sorted(found, key=lambda match: (match.first.iri, match.second.iri))
 
     def decisions(self) -> list[Decision]:
         """In the order of the asking classes."""
-        query, concept = (column[self.chosen] for column in self.ranking.proposals[:2])
-        statuses = (REVIEWED if self._is_reviewed(row) else MATCHED for row in self.chosen)
-        outcomes = list(zip(query, concept, self.confidence[self.chosen].tolist(), statuses, strict=True))
-        none, closed = self.ranking.probability_of_none, self.verdicts.closed
-        for at in np.setdiff1d(np.arange(len(self.asking)), query):
-            outcomes.append(
-                (at, NONE, 1.0, REVIEWED) if at in closed else (at, NONE, float(none[at]), UNMATCHED)
-            )
         explainer = Explainer(self.queries, self.targets, [own.curie for own in self.offered], self.ranking)
-        why = {
-            at: f"a verdict on another class has taken {self.offered[own].curie}"
-            for at, own in self.displaced.items()
-        }
-        return [
-            explainer.decide(
-                self.asking[at], at, found, confidence, "review" if at in why else status, why.get(at, "")
-            )
-            for at, found, confidence, status in sorted(outcomes)
-        ]
+        columns = ("row", "concept", "confidence", "status", "wording")
+        rows = zip(*(self.decided[name].to_pylist() for name in columns), strict=True)
+        return [explainer.explained(self.asking[row[0]], *row) for row in sorted(rows)]
 
 
 def align(
@@ -116,7 +111,9 @@ def align(
     before = proposals.take(_one_to_one(proposals, confidence)[: len(confidence) * one_to_one])
     # Verdicts come after the ranking, so that they change no other class's confidence.
     ranking, confidence = verdicts.applied(ranking, confidence, queries, targets)
-    chosen = _one_to_one(ranking.proposals, confidence) if one_to_one else np.flatnonzero(confidence >= 0.5)
+    chosen = (
+        _one_to_one(ranking.proposals, confidence) if one_to_one else np.flatnonzero(confidence >= _LIKELY)
+    )
     matched, judged = (
         set(zip(*ranking.proposals.take(chosen)[:2], strict=True)),
         {own[0] for own in verdicts.given},
@@ -126,24 +123,53 @@ def align(
     )
     if displaced:
         warn(f"The verdicts have taken the match of {len(displaced):,} other class(es), now to review.")
-    return Alignment(
-        asking,
-        offered,
-        is_swapped,
+    sides = [*own, background] if background else own
+    usage = Usage.joined([Usage.learn(side.names.texts, side.concept_of) for side in sides])
+    objections = {
+        query: f"a verdict on another class has taken {offered[was].curie}"
+        for query, was in displaced.items()
+    }
+    decided = _decided(*own, ranking, chosen, np.minimum(confidence, 1), verdicts, objections, usage)
+    return Alignment(asking, offered, is_swapped, queries, targets, ranking, verdicts, decided)
+
+
+def _decided(
+    queries: Catalog,
+    targets: Catalog,
+    ranking: Ranking,
+    chosen: Array,
+    confidence: Array,
+    verdicts: PairVerdicts,
+    objections: dict[int, str],
+    usage: Usage,
+) -> pa.Table:
+    """`chosen` are rows of the proposals, each of which has a `confidence`."""
+    matched = ranking.proposals.take(chosen)
+    alone = np.setdiff1d(np.arange(queries.size), matched.query)
+    query, concept = np.append(matched.query, alone), np.append(matched.concept, np.full(len(alone), NONE))
+    is_reviewed = np.array(
+        [pair in verdicts.accepted or pair[0] in verdicts.closed for pair in zip(query, concept, strict=True)]
+    )
+    confidence = np.where(is_reviewed, 1, np.append(confidence[chosen], ranking.probability_of_none[alone]))
+    answers = matched_answers(
         queries,
         targets,
         ranking,
-        np.minimum(confidence, 1),
-        chosen,
-        verdicts,
-        displaced,
+        query,
+        concept,
+        basis=np.where(concept == NONE, Basis.NONE, Basis.NAME),
+        confidence=confidence,
+        verdict=np.where(is_reviewed, Status.REVIEWED, ""),
+        objection=[objections.get(row, "") for row in query.tolist()],
     )
+    decided = decide(answers, _LIKELY, usage)
+    return decided.append_column("concept", [concept]).append_column("confidence", [confidence])
 
 
 def _one_to_one(proposals: Proposals, confidence: Array) -> Array:
     """The likeliest first, while both classes are free. What a reviewer accepted is always kept."""
     asked, taken, chosen = set(), set(), []
-    for row in np.argsort(-confidence, kind="stable")[: (confidence >= 0.5).sum()]:
+    for row in np.argsort(-confidence, kind="stable")[: (confidence >= _LIKELY).sum()]:
         if confidence[row] > 1 or (proposals.query[row] not in asked and proposals.concept[row] not in taken):
             asked.add(proposals.query[row])
             taken.add(proposals.concept[row])

@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import Broadcast
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -26,15 +27,18 @@ from atomlink.lake.spark.session import partitions_for, size_shuffles
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.data.semantic_groups import semantic_groups
+from atomlink.matching.decisions import DECISIONS, decide
 from atomlink.matching.matcher import Matcher, Proposals
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.retrieval.candidates import Index, staged_index
 from atomlink.matching.rules import closure
+from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.storage import Location
 
 _UNITS_PER_TASK = 50_000
 _NEARLY_CERTAIN = 0.95
+_PRECISION = 0.98  # from which a join needs no review
 _HOPELESS = -7.0  # A logit. Such candidates change no decision, and need not travel to the driver.
 
 
@@ -74,7 +78,7 @@ def build_clusters(
         with staged_index(view, matcher.word_model).open("rb") as staged, index.create() as copy:
             shutil.copyfileobj(staged, copy)
         work = _Work(replace(atoms, workers=None), model, index, recipe.fingerprint)
-        cluster_of_unit, probability = _insert_sources(spark, work, view, matcher, settings)
+        cluster_of_unit, probability, joins = _insert_sources(spark, work, view, matcher, settings)
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings, is_judged=True)[1]])
     figures = {
@@ -98,8 +102,16 @@ def build_clusters(
         "likeliest_duplicates": duplicates[:10].to_pylist(),
     }
     size_shuffles(spark, len(cui))
+    joins = joins.take(pc.index_in(np.arange(units.size), joins["row"]))
     assigned = spark.createDataFrame(
-        pa.table({"source_concept": atoms.source_concept.dictionary, "cluster": numbers})
+        pa.table(
+            {
+                "source_concept": atoms.source_concept.dictionary,
+                "cluster": numbers,
+                "status": joins["status"],
+                "reason": joins["wording"],
+            }
+        )
     )
     frames = {
         CLUSTERS: read(spark, atoms.snapshot).join(assigned, "source_concept", "inner"),
@@ -116,8 +128,11 @@ def build_clusters(
 
 def _insert_sources(
     spark: SparkSession, work: _Work, atoms: ReleaseView, matcher: Matcher, settings: Settings
-) -> tuple[Array, Array]:
-    """Each unit's cluster, named after its first unit, and the probability with which it joined."""
+) -> tuple[Array, Array, pa.Table]:
+    """Each unit's cluster, named after its first unit; the probability with which it joined; and the
+    decisions on the units that joined one, or nearly did.
+    """
+    usage, joins = atoms.usage(by_cui=False), [DECISIONS.empty_table()]
     units, source_of_unit, limit = atoms.units, atoms.sources.source_of_unit, settings.matcher.candidates
     cluster_of_unit, joined_with = np.full(units.size, NONE, np.int32), np.ones(units.size)
     for turn, source in enumerate(np.argsort(-np.bincount(source_of_unit), kind="stable")):
@@ -131,12 +146,24 @@ def _insert_sources(
             )
             so_far.destroy()
             clusters = units.regrouped(cluster_of_unit, units.size).around(proposals.concept)
-            concept, probability = matcher.rank(units, clusters, proposals).decisions()
+            ranking = matcher.rank(units, clusters, proposals)
+            concept, probability = ranking.decisions()
             joining = _admitted(concept, probability, cluster_of_unit, settings.cluster.max_size)
+            answers = matched_answers(
+                units,
+                clusters,
+                ranking,
+                joining,
+                concept[joining],
+                confidence=matcher.calibration.confidence_of(probability[joining], True),
+                is_calibrated=np.full(len(joining), matcher.calibration.has_reached(_PRECISION)),
+            )
+            joins.append(decide(answers, _PRECISION, usage))
+            joining = joining[~joins[-1]["is_near_miss"].to_numpy()]
             cluster_of_unit[joining], joined_with[joining] = concept[joining], probability[joining]
         alone = rows[cluster_of_unit[rows] == NONE]
         cluster_of_unit[alone] = alone
-    return cluster_of_unit, joined_with
+    return cluster_of_unit, joined_with, pa.concat_tables(joins)
 
 
 def _propose(

@@ -6,8 +6,9 @@ import pyarrow as pa
 
 from atomlink.formats.mappings.insertions import InsertionRecord
 from atomlink.formats.mappings.reviews import NEW, Verdict
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.matching.tasks.insertion import ACCEPTED, REVIEWED, Earlier
+from atomlink.matching.tasks.insertion import Earlier
 from atomlink.matching.tasks.verdicts import concept_numbers
 
 
@@ -28,13 +29,13 @@ def carried_over(
     }
     number, earlier = concept_numbers(named, cuis, retired), Earlier({}, {}, {})
     for query, own in codes.items():
-        if own.status not in (ACCEPTED, REVIEWED):
+        if own.status not in (Status.ACCEPTED, Status.REVIEWED):
             continue
         if own.entry.names[0] not in entries[query].names:
             earlier.changes[query] = f"it was {own.concept} when the code was named “{own.entry.names[0]}”"
         elif own.concept not in number:
             earlier.changes[query] = f"it was {own.concept}, which this release no longer has"
-        elif own.status == ACCEPTED:
+        elif own.status == Status.ACCEPTED:
             earlier.accepted[query] = number[own.concept]
         elif own.concept == NEW:
             earlier.offered[query] = {number[cui] for cui in own.candidates if cui in number}

@@ -10,22 +10,24 @@ import pyarrow.compute as pc
 
 from atomlink.config import Settings
 from atomlink.console import progress
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.terms import NO_SOURCE
+from atomlink.matching.answers import Basis
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.data.semantic_groups import semantic_groups
+from atomlink.matching.decisions import decide
 from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.tasks.decisions import Decision, Explainer
+from atomlink.matching.tasks.explanations import Decision, Explainer
+from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.matching.tasks.new_concepts import new_concepts
 from atomlink.matching.tasks.rescoring import rescored
 from atomlink.matching.tasks.verdicts import IGNORED, Review
 from atomlink.model_store import StoredModel
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.text.free_text import as_typed
-
-ACCEPTED, TO_REVIEW, REVIEWED, LEFT_OUT = "accepted", "review", "reviewed", "ignored"
 
 
 class Earlier(NamedTuple):
@@ -40,7 +42,6 @@ class _Outcome(NamedTuple):
     ranking: Ranking
     concept: Array
     confidence: Array
-    is_sure: Array
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Insertion:
     concept: Array
     confidence: Array
     status: list[str]
-    why: dict[int, str]
+    reason: list[str]
     new_concept: dict[int, str]
     offered: Ranking  # before any verdict
 
@@ -62,10 +63,12 @@ class Insertion:
         explainer = Explainer(self.queries, self.targets, self.atoms.cui.dictionary, self.ranking, hidden)
         before, found = replace(explainer, ranking=self.offered), []
         for at, entry in enumerate(self.entries):
-            outcome = self.concept[at], float(self.confidence[at]), self.status[at], self.why.get(at, "")
+            outcome = self.concept[at], float(self.confidence[at]), self.status[at], self.reason[at]
             # A reviewer who comes back to a row sees the same candidates again.
-            own = before if self.status[at] in (REVIEWED, LEFT_OUT) else explainer
-            found.append(replace(own.decide(entry, at, *outcome), new_concept=self.new_concept.get(at, "")))
+            own = before if self.status[at] in (Status.REVIEWED, Status.IGNORED) else explainer
+            found.append(
+                replace(own.explained(entry, at, *outcome), new_concept=self.new_concept.get(at, ""))
+            )
         return found
 
 
@@ -93,20 +96,39 @@ def insert(
 
     def outcome(settled: dict[int, int], rejected: set[tuple[int, int]]) -> _Outcome:
         proposals = _with_verdicts(found, queries, targets, settled, rejected)
-        if scorer:  # Its scores are not probabilities, so no precision can be promised for them.
+        if scorer:
             ranking = rescored(scorer, queries, atoms.units, proposals)
-            concept, score = (column[:count] for column in ranking.decisions())
-            return _Outcome(ranking, concept, score, np.zeros(count, bool))
-        ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
-        concept, probability = (column[:count] for column in ranking.decisions())
-        confidence = matcher.calibration.confidence_of(probability, concept != NONE)
-        threshold = matcher.calibration.threshold(
-            confidence[~np.isin(np.arange(count), list(settled))], precision
-        )
-        if not matcher.word_model.is_current:
-            threshold = max(threshold, matcher.calibration.observed_threshold(precision))
-        return _Outcome(ranking, concept, confidence, confidence >= threshold)
+        else:
+            ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
+        concept, confidence = (column[:count] for column in ranking.decisions())
+        if not scorer:
+            confidence = matcher.calibration.confidence_of(confidence, concept != NONE)
+        for query in (query for query in settled if query < count):
+            concept[query], confidence[query] = max(settled[query], NONE), 1
+        return _Outcome(ranking, concept, confidence)
 
+    # Another model's scores are not probabilities, so no precision can be promised for them.
+    is_calibrated = not scorer and matcher.calibration.has_reached(precision)
+
+    def decided(result: _Outcome, **columns: object) -> pa.Table:
+        rows = np.arange(count)
+        basis = np.select(
+            [result.concept == NONE, np.isin(rows, list(by_rule))], [Basis.NEW, Basis.KNOWN_CODE], Basis.NAME
+        )
+        answers = matched_answers(
+            queries,
+            targets,
+            result.ranking,
+            rows,
+            result.concept,
+            basis=basis,
+            confidence=result.confidence,
+            is_calibrated=np.full(count, is_calibrated),
+            **columns,
+        )
+        return decide(answers, precision, usage)
+
+    usage = atoms.usage()
     unreviewed, cuis, earlier = outcome(by_rule, set()), atoms.cui.dictionary, earlier or Earlier({}, {}, {})
     why = dict(earlier.changes)
     for query, offered in earlier.offered.items():
@@ -116,37 +138,56 @@ def insert(
             why[query] = f"it was NEW, but this release offers {cuis[now]}"
             del review.accepted[query]
     settled, has_verdicts = by_rule | review.accepted, review.accepted or review.rejected
-    ranking, concept, confidence, is_sure = outcome(settled, review.rejected) if has_verdicts else unreviewed
+    ranking, concept, confidence = final = outcome(settled, review.rejected) if has_verdicts else unreviewed
     # Verdicts on other rows, or a new release, never change an accepted decision without saying so.
-    sure = {query: int(unreviewed.concept[query]) for query in np.flatnonzero(unreviewed.is_sure).tolist()}
-    for query, was in (sure | earlier.accepted).items():
-        is_sure[query] = concept[query] == was
-        if concept[query] != was and (query, was) not in review.rejected:
+    before = decided(unreviewed)["status"].to_pylist() if has_verdicts else []
+    accepted = {
+        query: int(unreviewed.concept[query])
+        for query, status in enumerate(before)
+        if status == Status.ACCEPTED
+    }
+    accepted |= earlier.accepted
+    for query, was in accepted.items():
+        if concept[query] != was:
             cause = (
                 "in the earlier release" if query in earlier.accepted else "before the verdicts on other rows"
             )
+            cause = "before a reviewer rejected that" if (query, was) in review.rejected else cause
             why[query] = f"it was accepted as {'NEW' if was == NONE else cuis[was]} {cause}"
-    for query in (query for query in settled if query < count):
-        concept[query], confidence[query] = max(settled[query], NONE), 1
     for query, taken, rival in _taken(ranking.proposals, concept):
         why[query] = f"{cuis[taken]} is taken by {entries[rival].code}, “{entries[rival].names[0]}”"
     is_undecided = {query for query, own in review.rejected if own == concept[query] == NONE} - settled.keys()
     why |= dict.fromkeys(is_undecided, "a reviewer rejected NEW, and has chosen no concept yet")
-    status = [ACCEPTED if own and query not in why else TO_REVIEW for query, own in enumerate(is_sure)]
-    for query in (query for query in settled if query < count):
-        is_reviewed = query in review.accepted
-        status[query] = LEFT_OUT if settled[query] == IGNORED else REVIEWED if is_reviewed else ACCEPTED
-        why[query] = "a reviewer decided this" if is_reviewed else "the release has this code already"
+    verdicts = {
+        query: Status.IGNORED if own == IGNORED else Status.REVIEWED for query, own in review.accepted.items()
+    }
+    decisions = decided(
+        final,
+        was_accepted=[accepted.get(query) == concept[query] for query in range(count)],
+        verdict=[verdicts.get(query, "") for query in range(count)],
+        objection=["" if query in by_rule else why.get(query, "") for query in range(count)],
+    )
+    status, reason = decisions["status"].to_pylist(), decisions["wording"].to_pylist()
     is_new = [
         query
         for query in np.flatnonzero(concept == NONE)
-        if status[query] != LEFT_OUT and query not in is_undecided
+        if status[query] != Status.IGNORED and query not in is_undecided
     ]
     new = new_concepts(
         entries, queries, np.array(is_new, int), review.new_concepts, matcher, settings.matcher.candidates
     )
     return Insertion(
-        entries, atoms, queries, targets, ranking, concept, confidence, status, why, new, unreviewed.ranking
+        entries,
+        atoms,
+        queries,
+        targets,
+        ranking,
+        concept,
+        confidence,
+        status,
+        reason,
+        new,
+        unreviewed.ranking,
     )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from atomlink.formats.curies import concept_identity
 from atomlink.formats.mappings.reviews import NEW
 from atomlink.formats.mappings.sssom import Mapping, Reference, to_sssom
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.writers import to_tsv
 from atomlink.matching.data.catalog import NONE
-from atomlink.matching.tasks.decisions import Decision
-from atomlink.matching.tasks.insertion import REVIEWED, TO_REVIEW
+from atomlink.matching.tasks.explanations import Decision
 from atomlink.matching.tasks.verdicts import IGNORED, Review
 
 DECISIONS, MAPPINGS = "decisions.tsv", "mappings.sssom.tsv"
@@ -40,7 +40,8 @@ def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequenc
             reference_of(d.entry),
             Reference(*concept_identity(d.concept), d.concept_name) if d.concept else None,
             d.confidence,
-            is_reviewed=d.status == REVIEWED,
+            is_reviewed=d.status == Status.REVIEWED,
+            is_unsure=d.status == Status.REVIEW,
             comment=d.status,
         )
         for d in decisions
@@ -56,7 +57,7 @@ def insertion_files(decisions: Sequence[Decision], review: Review, cuis: Sequenc
         decided.append((*key, d.answer, confidence, d.new_concept, d.reason, d.status, *names))
         for rank, c in enumerate(d.candidates, 1):
             offered.append((*key, rank, c.concept, f"{c.probability:.4f}", c.name, c.evidence))
-        if d.status == TO_REVIEW:
+        if d.status == Status.REVIEW:
             doubtful.append((*key, *names, d.answer, "", d.answer, confidence, d.reason))
     tables: dict[str, tuple[str, Sequence[Sequence[object]]]] = {
         VERDICTS: (

@@ -8,7 +8,7 @@ import numpy as np
 from atomlink.models.batches import Packed, Sequences, pack_sequences
 from atomlink.models.subword.words import Bag, Shape, Words
 from atomlink.numeric.arrays import Array, Ragged
-from atomlink.text.meaning import lowered_if_contradictory
+from atomlink.text.meaning import lowered_if_opposite
 from atomlink.text.names import Names, word_hashes
 
 # How many are compared one by one: a name's words, a source concept's names, and their words.
@@ -89,12 +89,12 @@ class SubwordFeatures:
         )
 
     def vetted(self, scores: Array, left: Array, right: Array) -> Array:
-        """Names without words match nothing. Nor do contradictory ones, unless they share a synonym."""
+        """Names without words match nothing. Nor do opposites, unless they share a synonym."""
         ours, theirs = (self._synonyms(side) for side in (left, right))
         keys = [Ragged(self.names.keys[side.values], side.offsets) for side in (ours, theirs)]
         for side in keys:
             scores = scores * (side.values[side.offsets[:-1]] != 0)
-        lowered = lowered_if_contradictory(scores, self.names, left, right)
+        lowered = lowered_if_opposite(scores, self.names, left, right)
         for row in np.flatnonzero(lowered < scores).tolist():
             a, b = (set(side.row(row)) for side in keys)
             if a & b and len(a | b) > 1:

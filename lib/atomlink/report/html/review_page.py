@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from markupsafe import Markup
 
 from atomlink.formats.mappings.reviews import NEW
-from atomlink.matching.tasks.decisions import Decision
+from atomlink.matching.tasks.explanations import Decision
 from atomlink.report.html.concept_cards import Card, entry_cards
 from atomlink.report.html.pages import render
 

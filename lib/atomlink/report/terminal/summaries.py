@@ -154,6 +154,7 @@ def _embed(summary: _Summary) -> list[str]:
 
 def _align(summary: _Summary) -> list[str]:
     lines = ["{:,} mappings between {:,} and {:,} classes".format(summary["mappings"], *summary["classes"])]
+    lines.append(counts({key: summary[key] for key in ("accepted", "to_review")}))
     if "f1" in summary:
         confusion = counts({key: summary[key] for key in ("tp", "fp", "fn")})
         lines.append(

@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from atomlink.formats.mappings.reviews import NEW
+from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.schemas import RESTRICTED
 from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.decisions import without_names
 from atomlink.matching.features.context_features import COLUMN
 from atomlink.matching.matcher import Ranking
 from atomlink.numeric.arrays import Array, Ragged
-from atomlink.text.stems import words_only_in
+from atomlink.text.comparison import differences
+from atomlink.text.differences import unexplained
 
 _CANDIDATES_SHOWN = 5
 
@@ -56,10 +59,18 @@ class Explainer:
         order = np.argsort(-self.ranking.probability, kind="stable")
         return Ragged.grouping(self.ranking.proposals.query[order], order, self.queries.size)
 
-    def decide(
-        self, entry: SourceConcept, query: int, concept: int, confidence: float, status: str, why: str = ""
+    @cached_property
+    def _with_hidden_names(self) -> set[int]:
+        if self.hidden is None:
+            return set()
+        return set(
+            np.intersect1d(self.targets.concept_of[self.hidden], self.ranking.proposals.concept).tolist()
+        )
+
+    def explained(
+        self, entry: SourceConcept, query: int, concept: int, confidence: float, status: str, reason: str
     ) -> Decision:
-        """`why` replaces the matcher's own reason."""
+        """With its candidates, and with what the hierarchy adds to its reason."""
         proposals, rows = self.ranking.proposals, self._rows.row(query)
         candidates = [
             Candidate(
@@ -70,16 +81,17 @@ class Explainer:
             )
             for row in rows[:_CANDIDATES_SHOWN]
         ]
-        if concept != NONE:
-            why = why or "; ".join(self._evidence(rows[proposals.concept[rows] == concept][0]))
-            return Decision(
-                entry, str(self.ids[concept]), self._label(concept), confidence, status, why, candidates
-            )
-        if not why and candidates:
-            best = candidates[0]
-            nearest = f"{best.concept} ({best.probability:.2f})"
-            why = f"no candidate is likely; the nearest is {nearest}: {best.evidence}"
-        return Decision(entry, "", "", confidence, status, why or "no concept has a similar name", candidates)
+        chosen = rows[:1] if concept == NONE else rows[proposals.concept[rows] == concept][:1]
+        for row in chosen:
+            if proposals.concept[row] in self._with_hidden_names:
+                reason = without_names(reason)
+            if concept != NONE and status != Status.REVIEWED:
+                reason = "; ".join([reason, *self._context(row)])
+        if concept == NONE:
+            return Decision(entry, "", "", confidence, status, reason, candidates)
+        return Decision(
+            entry, str(self.ids[concept]), self._label(concept), confidence, status, reason, candidates
+        )
 
     def _label(self, concept: int) -> str:
         return self._text(self.targets.label_rows[concept])
@@ -88,22 +100,18 @@ class Explainer:
         return RESTRICTED if self.hidden is not None and self.hidden[name] else self.targets.text(name)
 
     def _evidence(self, row: int) -> Iterator[str]:
-        proposals, context = self.ranking.proposals, self.ranking.context
+        proposals = self.ranking.proposals
         ours, theirs = self.queries.text(proposals.query_name[row]), self._text(proposals.concept_name[row])
-        if (
-            self.queries.names.keys[proposals.query_name[row]]
-            == self.targets.names.keys[proposals.concept_name[row]]
-        ):
-            yield (
-                f"same name “{ours}”"
-                if ours.casefold() == theirs.casefold()
-                else f"same words in “{ours}” and “{theirs}”"
-            )
+        if ours.casefold() == theirs.casefold():
+            yield f"same name “{ours}”"
         else:
             yield f"compared “{ours}” with “{theirs}”"
             if theirs != RESTRICTED:
-                only = (" ".join(words_only_in(*names)) for names in ((ours, theirs), (theirs, ours)))
-                yield "they differ in " + " / ".join(words or "nothing" for words in only)
+                yield from map(str, unexplained(differences(ours, theirs, None)))
+        yield from self._context(row)
+
+    def _context(self, row: int) -> Iterator[str]:
+        context = self.ranking.context
         if context is not None:
             if context[row, COLUMN.parents_agree] > 0.5:
                 yield "their parents match"

@@ -1,0 +1,335 @@
+"""Lists what separates a term from a name, and says of each difference what explains it, if anything.
+
+Tokens are paired step by step, each step by one rule. What no step pairs is unexplained.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import OSA
+
+from atomlink.text import quantities
+from atomlink.text.differences import Difference, Explanation, Kind, unexplained
+from atomlink.text.free_text import is_abbreviation, split_tag, without_unspecified
+from atomlink.text.leftovers import described, initials_of
+from atomlink.text.parsing import PLACES, Form, Token, quoted, tidied, tokens_of
+from atomlink.text.slips import is_slip
+from atomlink.text.small_differences import case_or_one_edit
+from atomlink.text.usage import Usage
+from atomlink.text.word_forms import (
+    DENIALS,
+    are_forms_of_one_word,
+    are_opposites,
+    case_matters,
+    have_one_umlaut,
+    is_plural_of,
+    is_symbol,
+    respelt,
+)
+from atomlink.text.word_order import Order, Pair, order_of
+from atomlink.text.writing import HARMLESS
+
+_BRACKETED_END = re.compile(r" ?\(([^\W\d_]{2,8})\)$")
+_SUBTYPE = re.compile(r"\d[A-Za-z]")  # 1g is as often that as a gram, and its tokens tell either apart.
+_MOST_TOKENS = 200  # Pairing takes quadratic time. Longer names must be equal.
+_MOST_JOINED = 4
+_PAIRS_TRIED, _LEAST_LIKENESS = 3, 50
+_SHORTEST_PART = 2
+
+Differences = tuple[Difference, ...]
+
+
+@lru_cache(1 << 13)
+def differences(term: str, name: str, usage: Usage | None = None) -> Differences:
+    """Without a catalog's `usage`, only general rules of writing explain. Mere punctuation is not listed."""
+    if term == name:
+        return ()
+    if small := case_or_one_edit(term, name, usage):
+        return (small,)
+    found: list[Difference] = []
+    term, name = _without_tags(tidied(term), tidied(name), found)
+    term = _with_the_names_quantities(term, name, found)
+    return (*found, *_Comparison(term, name, usage).differences())
+
+
+def closest_names(
+    first: tuple[str, str], terms: Sequence[str], names: Sequence[str], usage: Usage | None
+) -> tuple[str, str, Differences]:
+    """Of two codes' names, the two with the least that is unexplained. The `first` two win a tie."""
+    best = *first, differences(*first, usage)
+    terms, names = terms or first[:1], names or first[1:]
+    # With one term, a name that is one edit from it is as close as any.
+    if len(terms) == 1 and (len(names) == 1 or OSA.distance(*first, score_cutoff=1) <= 1):
+        return best
+    likeness = process.cdist(terms, names, scorer=fuzz.token_sort_ratio, processor=_sortable)
+    likeness[[is_abbreviation(term) for term in terms]] /= 2  # Many concepts share those.
+    likest = (-likeness).argsort(axis=None, kind="stable")[:_PAIRS_TRIED].tolist()
+    for at in likest:
+        if likeness.flat[at] < _LEAST_LIKENESS:
+            break
+        term, name = terms[at // len(names)], names[at % len(names)]
+        if not unexplained(found := differences(term, name, usage)):
+            return term, name, found
+        if _weight(found) < _weight(best[2]):
+            best = term, name, found
+    return best
+
+
+def _sortable(text: str) -> str:
+    return text.lower().replace(",", "").replace("-", " ")
+
+
+def _weight(found: Differences) -> int:
+    return sum(len(difference.in_term) + len(difference.in_name) for difference in unexplained(found))
+
+
+def _without_tags(term: str, name: str, found: list[Difference]) -> tuple[str, str]:
+    """A name's tag only says what it is anyway. A term's tag is a claim, which the name must bear out."""
+    (bare_term, term_tag), (bare_name, name_tag) = split_tag(term), split_tag(name)
+    if not term_tag or term_tag == name_tag or (not name_tag and term_tag in HARMLESS["default_tags"]):
+        term, name = bare_term, bare_name
+        if term_tag != name_tag:
+            found.append(Difference(Kind.WORDS, term_tag, name_tag, Explanation.WRITING))
+    bare = [_without_own_initials(without_unspecified(text)) for text in (term, name)]
+    left_out = [text.replace(rest, "", 1).strip(" ,-") for text, rest in zip((term, name), bare, strict=True)]
+    if left_out[0].lower() != left_out[1].lower():
+        found.append(Difference(Kind.WORDS, left_out[0], left_out[1], Explanation.WRITING))
+    return bare[0], bare[1]
+
+
+def _without_own_initials(text: str) -> str:
+    if text.endswith(")") and (bracketed := _BRACKETED_END.search(text)):
+        rest = text[: bracketed.start()]
+        if bracketed[1].lower() in initials_of(tokens_of(rest)):
+            return rest
+    return text
+
+
+def _with_the_names_quantities(term: str, name: str, found: list[Difference]) -> str:
+    """Once a quantity is compared, the term spells it as the name does. Its place is still to be checked."""
+    if not (ours := quantities.quantities_in(term)) or not (theirs := quantities.quantities_in(name)):
+        return term
+    if all(_SUBTYPE.fullmatch(quantity.text) for quantity in ours + theirs):
+        return term
+    unpaired, partners = list(theirs), {}
+    for quantity in ours:
+        if equal := next((other for other in unpaired if quantities.are_equal(quantity, other)), None):
+            unpaired.remove(equal)
+            partners[quantity] = equal.text
+            if quantity.text != equal.text:
+                found.append(Difference(Kind.QUANTITY, quantity.text, equal.text, Explanation.WRITING))
+    unequal = [quantity for quantity in ours if quantity not in partners]
+    for quantity, other in zip(unequal, unpaired, strict=False):
+        is_comparable = len(unequal) == len(unpaired) and quantities.are_comparable(quantity, other)
+        if is_comparable:
+            kind = Kind.DOSE if quantities.is_dose(quantity) else Kind.QUANTITY
+        else:
+            kind = (
+                Kind.WORDS
+                if len(ours) != len(theirs) or len(quantity.units) != len(other.units)
+                else Kind.QUANTITY
+            )
+        partners[quantity] = other.text
+        found.append(Difference(kind, quantity.text, other.text))
+    return quantities.rewritten(term, lambda quantity: partners.get(quantity, quantity.text))
+
+
+class _Comparison:
+    def __init__(self, term: str, name: str, usage: Usage | None) -> None:
+        self.term, self.name, self.usage = term, name, usage
+        self.ours, self.theirs = tokens_of(term), tokens_of(name)
+        self.pairs: list[Pair] = []
+        self.found: list[Difference] = []
+        # The places of the tokens that have no partner yet.
+        self.only_ours: list[int] = []
+        self.only_theirs: list[int] = []
+
+    def differences(self) -> list[Difference]:
+        if self.term == self.name:
+            return []
+        if not 0 < max(len(self.ours), len(self.theirs)) <= _MOST_TOKENS:
+            return [Difference(Kind.WORDS, self.term, self.name)]
+        self._pair_equal_keys()
+        if self.only_ours or self.only_theirs:
+            self._pair_joined_words()
+            self._pair_by(self._form_of_one_word)
+            if self.usage:
+                self._pair_by(self._shown_by_usage)
+        self._check_fillers()
+        self._check_order()
+        if self.only_ours or self.only_theirs:
+            self.found += described(self.ours, self.theirs, self.only_ours, self.only_theirs)
+        return self.found
+
+    def _pair_equal_keys(self) -> None:
+        """A repeated token takes the partner that continues a run, if there is one."""
+        keys: list[str | None] = [token.key for token in self.theirs]
+        following = 0
+        for here, token in enumerate(self.ours):
+            if following < len(keys) and keys[following] == token.key:
+                there = following
+            elif token.key in keys:
+                there = keys.index(token.key)
+            else:
+                self.only_ours.append(here)
+                continue
+            keys[there], following = None, there + 1
+            self.pairs.append((here, there))
+            if token.text != self.theirs[there].text:
+                self._check_case(here, there)
+        self.only_theirs = [there for there, key in enumerate(keys) if key is not None]
+
+    def _check_case(self, here: int, there: int) -> None:
+        ours, theirs = self.ours[here], self.theirs[there]
+        if ours.text.lower() != theirs.text.lower():
+            self.found.append(Difference(Kind.SPELLING, ours.text, theirs.text, Explanation.WRITING))
+            return
+        after = self.ours[here + 1 : here + 2]
+        is_numbered = bool(after) and after[0].form == Form.NUMBER and not after[0].gap
+        matters = ours.form == Form.WORD and case_matters(
+            ours.text, theirs.text, self.term, self.name, is_numbered
+        )
+        self.found.append(
+            Difference(Kind.CASE, ours.text, theirs.text, None if matters else Explanation.WRITING)
+        )
+
+    def _pair_joined_words(self) -> None:
+        """One name has a word that the other writes in parts."""
+        if len(self.only_ours) + len(self.only_theirs) < 3:
+            return
+        for here, run in _joined(self.ours, self.only_ours, self.theirs, self.only_theirs):
+            self.pairs.append((here, run[0]))
+            parts = quoted([self.theirs[at] for at in run])
+            self.found.append(Difference(Kind.SPELLING, self.ours[here].text, parts, Explanation.WRITING))
+        for there, run in _joined(self.theirs, self.only_theirs, self.ours, self.only_ours):
+            self.pairs.append((run[0], there))
+            parts = quoted([self.ours[at] for at in run])
+            self.found.append(Difference(Kind.SPELLING, parts, self.theirs[there].text, Explanation.WRITING))
+
+    def _pair_by(self, explain: Callable[[int, int], Explanation | None]) -> None:
+        for here in list(self.only_ours):
+            for there in self.only_theirs:
+                if explanation := explain(here, there):
+                    self.only_ours.remove(here)
+                    self.only_theirs.remove(there)
+                    # An ordinal stands before its noun, and the same number after it.
+                    if Form.ORDINAL not in (self.ours[here].form, self.theirs[there].form):
+                        self.pairs.append((here, there))
+                    is_swap = explanation in (Explanation.CATALOG, Explanation.EXAMPLES)
+                    texts = self.ours[here].text, self.theirs[there].text
+                    self.found.append(
+                        Difference(Kind.WORDS if is_swap else Kind.SPELLING, *texts, explanation)
+                    )
+                    break
+
+    def _form_of_one_word(self, here: int, there: int) -> Explanation | None:
+        ours, theirs = self.ours[here], self.theirs[there]
+        if ours.form == theirs.form == Form.WORD:
+            one, other = respelt(ours.key), respelt(theirs.key)
+            is_same = one[0] == other[0] and (
+                one == other
+                or have_one_umlaut(ours.text, theirs.text)
+                or (is_plural_of(one, other) and self._is_only_plural(ours, theirs, self.term))
+                or (is_plural_of(other, one) and self._is_only_plural(theirs, ours, self.name))
+            )
+        else:
+            is_same = (
+                ours.text.lower() == theirs.text.lower()  # An X was read as a number in only one.
+                or _counts_the_same(self.ours, here, theirs)
+                or _counts_the_same(self.theirs, there, ours)
+            )
+        return Explanation.WRITING if is_same else None
+
+    def _is_only_plural(self, plural: Token, singular: Token, text: str) -> bool:
+        """The S may be part of a symbol, and some catalogs name a class by the plural of its member."""
+        if is_symbol(plural.text, text) and not plural.text.endswith("s"):
+            return False
+        return not (self.usage and self.usage.plural_parts_concepts(plural.key, singular.key))
+
+    def _shown_by_usage(self, here: int, there: int) -> Explanation | None:
+        ours, theirs = self.ours[here], self.theirs[there]
+        assert self.usage
+        if not ours.form == theirs.form == Form.WORD:
+            return None
+        if explanation := self.usage.explanation_of_swap(ours.key, theirs.key):
+            # Some catalogs merge subtypes, so synonyms never explain an opposite or a denial.
+            is_reversed = are_opposites(ours.key, theirs.key) or not DENIALS.isdisjoint(
+                (ours.key, theirs.key)
+            )
+            return None if is_reversed else explanation
+        return Explanation.SLIP if is_slip(ours.text, theirs.text, self.term, self.name, self.usage) else None
+
+    def _check_fillers(self) -> None:
+        """They may be left out, but not at the start (`on warfarin`), and `and` is no word of place."""
+        ours = [word for token in self.ours for word in token.fillers]
+        theirs = [word for token in self.theirs for word in token.fillers]
+        if ours == theirs:
+            return
+        only_ours, only_theirs = (
+            [word for word in dict.fromkeys(one) if one.count(word) > other.count(word)]
+            for one, other in ((ours, theirs), (theirs, ours))
+        )
+        matters = any(
+            ("and" in one and not PLACES.isdisjoint(other))
+            or (bool(tokens) and not PLACES.isdisjoint(set(tokens[0].fillers) & set(one)))
+            for one, other, tokens in (
+                (only_ours, only_theirs, self.ours),
+                (only_theirs, only_ours, self.theirs),
+            )
+        )
+        if only_ours or only_theirs:
+            texts = " ".join(only_ours), " ".join(only_theirs)
+            self.found.append(Difference(Kind.WORDS, *texts, None if matters else Explanation.WRITING))
+
+    def _check_order(self) -> None:
+        self.pairs.sort()
+        order = order_of(self.ours, self.theirs, self.pairs)
+        if order == Order.SAME:
+            return
+        in_their_order = sorted(self.pairs, key=lambda pair: pair[1])
+        moved = [pair for pair, other in zip(self.pairs, in_their_order, strict=True) if pair != other]
+        places = [there for _, there in moved]
+        self.found.append(
+            Difference(
+                Kind.REVERSAL if order == Order.REVERSED else Kind.ORDER,
+                quoted(self.ours[moved[0][0] : moved[-1][0] + 1]),
+                quoted(self.theirs[min(places) : max(places) + 1]),
+                Explanation.WRITING if order == Order.INVERTED else None,
+            )
+        )
+
+
+def _joined(
+    wholes: Sequence[Token], unpaired: list[int], parts: Sequence[Token], unpaired_parts: list[int]
+) -> list[tuple[int, range]]:
+    """Each unpaired word that is a run of the other name's unpaired tokens. Both lists lose them."""
+    found = []
+    for at in list(unpaired):
+        whole = wholes[at].key
+        for start in [start for start in unpaired_parts if parts[start].key[:2] in (whole[:1], whole[:2])]:
+            spelt, end = parts[start].key, start + 1
+            while end in unpaired_parts and end - start < _MOST_JOINED and len(spelt) < len(whole):
+                if not _may_join(parts[end - 1], parts[end]):
+                    break
+                spelt, end = spelt + parts[end].key, end + 1
+            if end > start + 1 and whole.isalpha() and are_forms_of_one_word(spelt, whole):
+                found.append((at, range(start, end)))
+                unpaired.remove(at)
+                unpaired_parts[:] = [place for place in unpaired_parts if not start <= place < end]
+                break
+    return found
+
+
+def _may_join(before: Token, token: Token) -> bool:
+    """A single letter before a space may be an article: `a typical` is not `atypical`."""
+    return not token.fillers and (
+        token.gap in ("", "-", "'", ".") or (token.gap == " " and len(before.key) >= _SHORTEST_PART)
+    )
+
+
+def _counts_the_same(tokens: Sequence[Token], place: int, ordinal: Token) -> bool:
+    """Whether a number ends a phrase and is this ordinal: `rib 2` is the second, but `2 ribs` is not."""
+    is_last = place + 1 == len(tokens) or tokens[place + 1].starts_a_phrase
+    return ordinal.form == Form.ORDINAL and ordinal.key == f"{tokens[place].key}th" and is_last

@@ -1,0 +1,121 @@
+"""Names the kinds of difference among the tokens that nothing has explained."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from rapidfuzz.distance import OSA
+
+from atomlink.text.differences import Difference, Kind
+from atomlink.text.parsing import Form, Token, quoted
+from atomlink.text.word_forms import DENIALS, are_opposites
+
+_SIGNS = frozenset("+-")
+_DOUBTS = frozenset("?¿~±≈")
+_MOST_EDITS = 2  # between words that look alike
+
+
+def described(
+    ours: Sequence[Token], theirs: Sequence[Token], only_ours: list[int], only_theirs: list[int]
+) -> list[Difference]:
+    """The unpaired tokens are given by their places."""
+    found = []
+    for here, there in product(only_ours, only_theirs):
+        if are_opposites(ours[here].key, theirs[there].key) and here in only_ours and there in only_theirs:
+            found.append(Difference(Kind.OPPOSITE, ours[here].text, theirs[there].text))
+            only_ours.remove(here)
+            only_theirs.remove(there)
+    left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
+    if left and right and all(token.form != Form.WORD for token in left + right):
+        kind = _of_symbols(ours, theirs, only_ours, only_theirs)
+        return [*found, Difference(kind, _text(ours, only_ours), _text(theirs, only_theirs))]
+    for tokens, places in ((ours, only_ours), (theirs, only_theirs)):
+        has_words = any(tokens[place].form != Form.MARK for place in places)
+        for place in [
+            place for place in places if tokens[place].form == Form.MARK or tokens[place].key in DENIALS
+        ]:
+            # Among words that are named anyway, a plain mark needs no mention of its own.
+            if (kind_of_mark := _of_mark(tokens, place)) and not (kind_of_mark == Kind.MARK and has_words):
+                texts = (tokens[place].text, "") if tokens is ours else ("", tokens[place].text)
+                found.append(Difference(kind_of_mark, *texts))
+                places.remove(place)
+    left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
+    if left or right:
+        found.append(Difference(_of_words(left, right), _text(ours, only_ours), _text(theirs, only_theirs)))
+    return list(dict.fromkeys(found))
+
+
+def initials_of(tokens: Sequence[Token]) -> tuple[str, str]:
+    """The first letters of the words, without those of the fillers and with them."""
+    words = [word for token in tokens for word in (*token.fillers, token.key)]
+    return "".join(token.key[0] for token in tokens), "".join(word[0] for word in words)
+
+
+def _text(tokens: Sequence[Token], places: Sequence[int]) -> str:
+    runs: list[list[Token]] = []
+    for place in places:
+        if place - 1 not in places:
+            runs.append([])
+        runs[-1].append(tokens[place])
+    return " ".join(map(quoted, runs))
+
+
+def _of_symbols(
+    ours: Sequence[Token], theirs: Sequence[Token], only_ours: Sequence[int], only_theirs: Sequence[int]
+) -> Kind:
+    """Numbers, letters and marks on both sides mean different things, unless one may be the other."""
+    left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
+    if _is_initial(ours, only_ours) and _is_initial(theirs, only_theirs):
+        return Kind.ABBREVIATION  # A genus may have been renamed.
+    if _roughly(left) == _roughly(right):
+        return Kind.WORDS
+    are_marks = [all(token.form == Form.MARK for token in side) for side in (left, right)]
+    are_signs = all(token.key in _SIGNS or token.key[0] in "<>" for token in left + right)
+    return Kind.MARK if any(are_marks) and not are_signs else Kind.SYMBOL
+
+
+def _is_initial(tokens: Sequence[Token], places: Sequence[int]) -> bool:
+    after = tokens[places[0] + 1 : places[0] + 2]
+    return len(places) == 1 and tokens[places[0]].form == Form.LETTER and bool(after) and "." in after[0].gap
+
+
+def _roughly(tokens: Sequence[Token]) -> str:
+    """Equal for a Greek letter and its Latin twin, a number and its ordinal, and both decimal marks."""
+    keys = (token.key[0] if token.form == Form.LETTER else token.key.removesuffix("th") for token in tokens)
+    return "".join(keys).replace(",", ".")
+
+
+def _of_mark(tokens: Sequence[Token], place: int) -> Kind | None:
+    token, after = tokens[place], tokens[place + 1 : place + 2]
+    is_before_a_number = bool(after) and after[0].form == Form.NUMBER
+    if token.key in DENIALS:
+        return None if token.key == "no" and (is_before_a_number or token.text.isupper()) else Kind.DENIAL
+    if token.key == "-":
+        is_minus = is_before_a_number and not after[0].gap and (place == 0 or token.gap != "")
+        return Kind.DENIAL if is_minus else Kind.DOUBT
+    if token.form == Form.MARK and not token.text.isalpha():
+        return Kind.DOUBT if token.key in _DOUBTS else Kind.MARK
+    return None
+
+
+def _of_words(left: Sequence[Token], right: Sequence[Token]) -> Kind:
+    if not (left and right):
+        return Kind.ONLY_IN_TERM if left else Kind.ONLY_IN_NAME
+    if _abbreviates(left, right) or _abbreviates(right, left):
+        return Kind.ABBREVIATION
+    if len(left) == len(right) == 1:
+        short, long = sorted((left[0], right[0]), key=lambda token: len(token.key))
+        if long.text == f"{short.text.upper()}S" and not short.text.isupper():
+            return Kind.SYMBOL  # It only looks like a plural.
+        if OSA.distance(short.key, long.key) <= min(_MOST_EDITS, len(long.key) // 2):
+            return Kind.SPELLING
+    return Kind.WORDS
+
+
+def _abbreviates(short: Sequence[Token], long: Sequence[Token]) -> bool:
+    """Whether one token is the first letters of some words in a row."""
+    if len(short) != 1 or short[0].form not in (Form.WORD, Form.LETTER):
+        return False
+    letters = short[0].key
+    if len(letters) == 1:
+        return len(long) == 1 and long[0].key.startswith(letters)
+    return any(letters in initials for initials in initials_of(long))
