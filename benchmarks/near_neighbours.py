@@ -92,7 +92,7 @@ def _one_edit_apart(texts: list[str]) -> Iterator[tuple[str, str]]:
     for length in sorted(by_length):
         shortened = defaultdict(list)
         for text in by_length[length]:
-            for short in {text[:at] + text[at + 1 :] for at in range(length)}:
+            for short in dict.fromkeys(text[:at] + text[at + 1 :] for at in range(length)):
                 shortened[short].append(text)
         for text in by_length.get(length - 1, ()):
             shortened[text].append(text)

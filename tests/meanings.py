@@ -22,6 +22,29 @@ APART = [
     ("BMI >= 30", "BMI <= 30"),
     ("warfarin 2.5 mg", "warfarin 25 mg"),
     ("no diabetes", "diabetes"),
+    ("levothyroxine 100 mcg", "levothyroxine 100 MG"),
+    ("bisoprolol 2,5 mg", "bisoprolol 25 MG"),
+    ("unstable fracture", "stable fracture"),
+    ("CT abdomen wo contrast", "CT abdomen w contrast"),
+    ("lt knee effusion", "rt knee effusion"),
+    ("Aldosterone/Renin", "Renin/Aldosterone"),
+    ("Gleason 4+3", "Gleason 3+4"),
+    ("BRAF V600E", "BRAF E600V"),
+    ("(1R,2S)-ephedrine", "(1S,2R)-ephedrine"),
+    ("Ala-Gly dipeptide", "Gly-Ala dipeptide"),
+]
+# These are no opposites, and a model may think them synonyms. They are still never accepted.
+LOOK_ALIKES = [
+    ("MSSA bacteremia", "MRSA bacteremia"),
+    ("NSTEMI of anterior wall", "STEMI of anterior wall"),
+    ("methanol poisoning", "ethanol poisoning"),
+    ("laceration of right hip", "laceration of right lip"),
+    ("4'-hydroxyflavanone", "4-hydroxyflavanone"),
+    ("eGFR", "EGFR"),
+    ("mice", "MICE"),
+    ("Brca1 mutation", "BRCA1 mutation"),
+    ("eczema \u00d7", "eczema"),
+    ("?psoriasis", "psoriasis"),
 ]
 SAME_KEY = [
     ("Anemia, Hemolytic", "hemolytic anemia"),
@@ -39,4 +62,15 @@ SAME_KEY = [
     ("Anemia due to renal failure, chronic", "chronic anemia caused by renal failure"),
     ("lorazepam .5 mg", "lorazepam 0.5 mg"),
 ]
-OTHER_SPELLINGS = [("Sjoegren syndrome", "Sjögren syndrome"), ("Di George's syndrome", "DiGeorge syndrome")]
+OTHER_SPELLINGS = [
+    ("Sjoegren syndrome", "Sjögren syndrome"),
+    ("Di George's syndrome", "DiGeorge syndrome"),
+    ("IL-1β", "IL-1 beta"),
+    ("17β-estradiol", "17-beta-estradiol"),
+    ("heparin I.V.", "heparin IV"),
+    ("expired volume in 1 s", "expired volume in 1 second"),
+    ("digoxin 250 mcg tablet", "digoxin 0.25 MG Tablet"),
+    ("furosemide 20mg/5ml solution", "furosemide 4 MG/ML Solution"),
+    ("lidocaine 1% injection", "lidocaine 10 MG/ML Injection"),
+    ("gallstone w/o obstruction", "gallstone without obstruction"),
+]

@@ -17,7 +17,7 @@ from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.trees import Trees
 from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
-from atomlink.text.meaning import opposite_and_alike
+from atomlink.text.meaning import Relation, relations
 
 CERTAIN = 12.0  # The logit of a match that a rule or a reviewer has settled.
 _OPPOSITE = -1.5  # The highest logit of names that cannot mean the same.
@@ -115,23 +115,20 @@ class Matcher:
     def _vetted(self, logits: Array, one: Catalog, other: Catalog, left: Array, right: Array) -> Array:
         """Given the names that match best."""
         rows, logits = np.flatnonzero((logits > _OPPOSITE) & self.word_model.is_current), logits.copy()
-        is_opposite, _ = opposite_and_alike(
-            one.names.texts.take(left[rows]), other.names.texts.take(right[rows])
-        )
-        logits[rows[is_opposite]] = _OPPOSITE
+        found = relations(one.names.texts.take(left[rows]), other.names.texts.take(right[rows]))
+        logits[rows[found == Relation.OPPOSITE]] = _OPPOSITE
         return logits
 
     def _raised_if_written_alike(self, found: Proposals, queries: Catalog, targets: Catalog) -> Proposals:
-        """Keys do not know every way to write one name, such as a dose in other units."""
-        has_other_key = queries.names.keys[found.query_name] != targets.names.keys[found.concept_name]
-        is_near_lead = ranks_by(found.query, found.logit) < _NEAR_LEAD
-        rows = np.flatnonzero(
-            has_other_key & is_near_lead & (found.logit < _WRITTEN_ALIKE) & self.word_model.is_current
-        )
+        """For queries that meet no equal key, as keys do not know a dose in other units, for example."""
+        has_equal_key = queries.names.keys[found.query_name] == targets.names.keys[found.concept_name]
+        is_due = ~np.isin(found.query, found.query[has_equal_key]) & (found.logit < _WRITTEN_ALIKE)
+        is_due &= (ranks_by(found.query, found.logit) < _NEAR_LEAD) & self.word_model.is_current
+        rows = np.flatnonzero(is_due)
         texts = (
             queries.names.texts.take(found.query_name[rows]),
             targets.names.texts.take(found.concept_name[rows]),
         )
         logits = found.logit.copy()
-        logits[rows[opposite_and_alike(*texts)[1]]] = _WRITTEN_ALIKE
+        logits[rows[relations(*texts) == Relation.WRITTEN_ALIKE]] = _WRITTEN_ALIKE
         return found._replace(logit=logits)

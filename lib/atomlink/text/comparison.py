@@ -246,7 +246,7 @@ class _Comparison:
         """The S may be part of a symbol, and some catalogs name a class by the plural of its member."""
         if is_symbol(plural.text, text) and not plural.text.endswith("s"):
             return False
-        return not (self.usage and self.usage.plural_parts_concepts(plural.key, singular.key))
+        return not (self.usage and self.usage.edit_parts_concepts(plural.key, singular.key))
 
     def _shown_by_usage(self, here: int, there: int) -> Explanation | None:
         ours, theirs = self.ours[here], self.theirs[there]

@@ -3,31 +3,46 @@
 A release holds too few opposites for a model to learn them all, and one wrong dose is too many.
 """
 
+from enum import IntEnum
+
 import numpy as np
 import pyarrow as pa
 
 from atomlink.numeric.arrays import Array
-from atomlink.text.comparison import differences
-from atomlink.text.differences import Explanation, show_opposites
+from atomlink.text.comparison import Differences, differences
+from atomlink.text.differences import Explanation, Kind, show_opposites
 from atomlink.text.names import Names
 from atomlink.text.usage import Usage
 
 _OF_OPPOSITES = 0.02  # the highest score
 
 
+class Relation(IntEnum):
+    OTHER = 0
+    WRITTEN_ALIKE = 1  # General rules explain all that separates them.
+    ABBREVIATED = 2  # One has initials where the other has words.
+    OPPOSITE = 3
+
+
 def lowered_if_opposite(scores: Array, names: Names, left: Array, right: Array) -> Array:
     """Such pairs keep their order among themselves."""
     rows, scores = np.flatnonzero(scores > _OF_OPPOSITES), scores.copy()
-    rows = rows[opposite_and_alike(names.texts.take(left[rows]), names.texts.take(right[rows]))[0]]
+    rows = rows[relations(names.texts.take(left[rows]), names.texts.take(right[rows])) == Relation.OPPOSITE]
     scores[rows] = _OF_OPPOSITES * (1 + scores[rows]) / 2
     return scores
 
 
-def opposite_and_alike(terms: pa.Array, names: pa.Array, usage: Usage | None = None) -> tuple[Array, Array]:
-    """For each pair: whether the two cannot mean the same, and whether general rules make them the same."""
-    is_opposite, is_alike = np.zeros(len(terms), bool), np.ones(len(terms), bool)
-    for at, (term, name) in enumerate(zip(terms.to_pylist(), names.to_pylist(), strict=True)):
-        found = differences(term, name, usage)
-        if any(difference.explanation != Explanation.WRITING for difference in found):
-            is_opposite[at], is_alike[at] = show_opposites(found), False
-    return is_opposite, is_alike
+def relations(terms: pa.Array, names: pa.Array, usage: Usage | None = None) -> Array:
+    """The `Relation` of each pair."""
+    pairs = zip(terms.to_pylist(), names.to_pylist(), strict=True)
+    return np.array([_relation(differences(term, name, usage)) for term, name in pairs], np.int8)
+
+
+def _relation(found: Differences) -> Relation:
+    beyond_writing = [difference for difference in found if difference.explanation != Explanation.WRITING]
+    if not beyond_writing:
+        return Relation.WRITTEN_ALIKE
+    if show_opposites(beyond_writing):
+        return Relation.OPPOSITE
+    is_abbreviated = all(difference.kind == Kind.ABBREVIATION for difference in beyond_writing)
+    return Relation.ABBREVIATED if is_abbreviated else Relation.OTHER

@@ -27,7 +27,7 @@ _LETTER = r"[^\W\d_\u0391-\u03c9]"
 _TOKEN = re.compile(
     rf"""
     ( (?: [\s_()\[\]{{}}"] | [,;:](?!\d) | (?<!\d)[,;:] | \.(?!\d) | (?<=[^\W_])\.
-        | (?<=[^\W\d_]{{2}})'[sS]?(?![^\W_]) | (?<=[^\W\d_])'(?=[^\W\d_]{{2}}) | (?<![^\s(])'(?=\w)
+        | (?<=[^\W\d_]{{2}})'[sS]?(?![^\W_]) | (?<=[^\W\d_])'(?=[^\W\d_]{{2}}) | (?<!\S)'(?=\w)
         | (?<=[^\W_])-(?=[\w(\[]) | (?<=[)\]'+%])-(?=[\w(\[]) | (?<=\s)-+(?=\s+\S) | (?<=[a-z]{{3}})-(?=\s+\S)
     )*+ )
     ( [A-Za-z](?:\.[A-Za-z])+(?![^\W_])    # I.V.
@@ -40,7 +40,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # In a run of markers such as T-B+NK-, each hyphen is a minus.
-_MARKERS = re.compile(r"(?<![^\s(,])(?=\S*\+)(?:[A-Z][A-Za-z]{0,2}\d*[+-]/?){2,}(?![^\s),])")
+_MARKERS = re.compile(r"(?<![^\s(,])(?=\S*\+)(?:[A-Za-z]{1,3}\d*[+-]/?){2,}(?![^\s),])")
 _TYPOGRAPHIC = str.maketrans(
     "\u2018\u2019\u2032\u02b9\u00b4`\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212\u00b5",
     "''''''\"\"------\u03bc",
@@ -131,7 +131,7 @@ def _pieces(written: str) -> tuple[tuple[str, Form, str], ...]:
     if written == "ß":
         return (("beta", Form.LETTER, written),)
     lower = written.casefold()
-    key = _ACCENTS.sub("", unicodedata.normalize("NFD", lower))
+    key = _ACCENTS.sub("", unicodedata.normalize("NFD", lower)) or lower
     if key[0].isdigit() or (key[0] == "." and len(key) > 1):
         if key[-1].isalpha():
             return ((f"{key[:-2]}th", Form.ORDINAL, written),)

@@ -47,13 +47,13 @@ def quantities_in(text: str) -> tuple[Quantity, ...]:
         at = amount.end()
         if not (unit := _unit(amount[2])) or _AMBIGUOUS.fullmatch(amount[1]):
             continue
-        number, units = _number(amount[1]), [unit]
+        number, units = _number(amount[1]), unit.split("/")
         while (per := _PER.match(text, at)) and (unit := _unit(per[2])) and _number(per[1] or "1"):
             # The two strengths of a combination, as in 5 mg/20 mg, are no ratio.
             if per[1] and unit.endswith("gram") and units[0].endswith("gram"):
                 break
             number, at = number / _number(per[1] or "1"), per.end()
-            units.append(unit)
+            units += unit.split("/")
         found.append(Quantity(text[amount.start() : at], amount.start(), at, number, tuple(units)))
     return tuple(found)
 

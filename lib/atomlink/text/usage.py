@@ -80,10 +80,6 @@ class Usage:
     def edit_parts_concepts(self, one: str, other: str) -> bool:
         return not self._parting_edits.isdisjoint(_edits_in_context(one, other))
 
-    def plural_parts_concepts(self, plural: str, singular: str) -> bool:
-        """Only words that end alike count here, as any large catalog parts a few plurals."""
-        return _edits_in_context(plural, singular)[0] in self._parting_edits
-
     @cached_property
     def _swaps(self) -> frozenset[str]:
         return frozenset(self.swaps.to_pylist())

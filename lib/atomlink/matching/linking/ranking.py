@@ -4,26 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from atomlink.matching.answers import Basis
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.linking.candidates import NO_NAME, Withheld, pair_numbers
 from atomlink.matching.linking.coded_terms import coded_terms
 from atomlink.matching.linking.example_model import Evidence, ExampleModel
-from atomlink.matching.linking.link_features import COLUMN, FEATURES, is_equal, link_features
+from atomlink.matching.linking.link_features import FEATURES, is_equal, link_features
 from atomlink.matching.linking.ranking_trees import probabilities
 from atomlink.matching.linking.readings import Readings
 from atomlink.matching.linking.release_index import ReleaseIndex
+from atomlink.matching.linking.vetting import vet
 from atomlink.matching.linking.written_names import WrittenNames
 from atomlink.numeric.arrays import Array, ranks_by
-from atomlink.text.meaning import opposite_and_alike
 from atomlink.text.usage import Usage
 
-# Logits.
-_SAME_EXAMPLE, _CODE, _WRITTEN_ALIKE, _BARE_CODE, _OPPOSITE = 30, 20, 6, 3, -3
-_MOST_OWN_WORDS = 3
-_CLEAR_LEAD, _NEAR_LEAD = 1, 5
+_SAME_EXAMPLE, _CODE, _BARE_CODE, _CLEAR_LEAD = 30, 20, 3, 1  # logits
 
 
 class Ranking(NamedTuple):
@@ -106,48 +102,22 @@ def _ranking(
 ) -> Ranking:
     """The evidence is of the release's names, which are `written` in several ways, or else of examples."""
     found, logits, features = evidence.found.take(is_kept), logits[is_kept], evidence.features[is_kept]
-    is_opposite, is_checked = np.zeros((2, len(logits)), bool)
     terms = readings.names.texts.take(readings.offsets[found.term])
-    names, looked_likely = evidence.names.names.texts.take(found.name), logits > _OPPOSITE
-    # What the names say matters only near the lead, which an opposite may pass on.
-    while (is_due := ~is_checked & _is_near_lead(found.term, logits, readings.terms)).any():
-        is_checked |= is_due
-        if written:
-            names = pc.replace_with_mask(
-                names, is_due, written.as_written(terms.filter(is_due), found.name[is_due])
-            )
-        due = np.flatnonzero(is_due & _may_be_alike_or_opposite(features, names))
-        pairs = terms.take(due), names.take(due)
-        opposite, alike = (due[holds] for holds in opposite_and_alike(*pairs, usage))
-        alike = alike[~is_equal(features[alike])]  # The trees know what equal keys are worth.
-        is_opposite[opposite] = True
-        logits[opposite] = np.minimum(logits[opposite], _OPPOSITE + np.tanh(logits[opposite] / 20) - 1)
-        logits[alike] = np.maximum(logits[alike], _WRITTEN_ALIKE)
+    names = evidence.names.names.texts.take(found.name)
+    vetted = vet(found, logits, features, terms, names, written, usage)
     return Ranking(
         found.term,
         found.concept,
-        logits,
+        vetted.logits,
         np.zeros(len(logits)),
         np.full(len(logits), Basis.NAME if written else Basis.SIMILAR_EXAMPLE),
         features,
-        is_opposite,
-        is_opposite & looked_likely,
+        vetted.is_opposite,
+        vetted.looked_likely,
         release.found.name[is_kept],
         np.full(len(logits), NONE),
-        names,
+        vetted.names,
     )
-
-
-def _may_be_alike_or_opposite(features: Array, names: pa.Array) -> Array:
-    """Names that are worded otherwise are neither, unless their doses differ."""
-    own_words = features[:, COLUMN.left_own_words] + features[:, COLUMN.right_own_words]
-    return (own_words <= _MOST_OWN_WORDS) | np.asarray(pc.match_substring_regex(names, r"\d"))
-
-
-def _is_near_lead(term: Array, logits: Array, terms: int) -> Array:
-    best = np.full(terms, -np.inf)
-    np.maximum.at(best, term, logits)
-    return logits >= np.minimum(best, np.maximum(best - _NEAR_LEAD, _OPPOSITE))[term]
 
 
 def _of_same_terms(terms: list[str], model: ExampleModel) -> Ranking:

@@ -1,4 +1,4 @@
-"""The ways to read a term: as written, spelt right, with doses in milligrams, and with long forms."""
+"""The ways to read a term: as written, spelt right, in milligrams, without a code, with long forms."""
 
 import re
 from collections import Counter
@@ -23,6 +23,7 @@ from atomlink.text.tokens import default_tokens
 _SHORTEST_CORRECTED = 4
 _FEW_WORDS = 3  # In a longer term, only capitals tell an abbreviation from a word.
 _WORD = re.compile(r"[^\W_]+")
+_LEADING_CODE = re.compile(r"(?:[A-Z]\d\d(?:\.\w+)?|\d{3}\.\d+|[A-Z]?\d{5,}):?(?: [-:|])? (?=[A-Z][a-z])")
 _OWN_ABBREVIATION = re.compile(r"\s?\(([A-Z][A-Z0-9]{1,7})\)$")
 
 
@@ -106,6 +107,8 @@ class Readings:
                 and (converted := rewritten(text, in_milligrams)).lower() != text.lower()
             ):
                 rows.append((_replaced(converted, corrected), len(corrected), 0, is_like_a_person))
+            if code := _LEADING_CODE.match(text):
+                rows.append((_replaced(text[code.end() :], corrected), len(corrected), 1, is_like_a_person))
             if expanded:
                 rows.append(
                     (_replaced(text, corrected | expanded), len(corrected), len(expanded), is_like_a_person)
