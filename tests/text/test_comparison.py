@@ -41,12 +41,15 @@ HARMLESS = [
     ("diabetes mellitus (DM)", "Diabetes Mellitus"),
     ("\u201casthma\u201d.\u200b", "asthma"),
     ("Crohns disease", "Crohn\u2019s disease"),
+    ("partial or complete block", "complete or partial block"),
     ("head aches", "headache"),
 ]
 UNEXPLAINED_AND_NO_OPPOSITES = [
     ("upper lobe", "superior lobe"),
     ("hemoglobin alpha chain", "hemoglobin A chain"),
     ("CD4+ cell", "CD4 cell"),
+    ("syndrome V", "syndrome 5"),
+    ("benign deep tumor", "deep benign tumor"),
     ("Yellow No. 5", "Yellow 5"),
     ("P. acnes", "C. acnes"),
     ("Guillain-Barre syndrome", "Barre-Guillain syndrome"),
@@ -130,8 +133,9 @@ def test_codes_are_judged_by_their_closest_two_names():
 def test_the_quick_look_agrees_with_parsing(monkeypatch):
     rng = random.Random(0)
     names = [name for _, name in ALL + HARMLESS] * 20
-    pairs = [(rng.choice([str, str.lower, str.upper, str.title])(name), name) for name in names]
-    pairs = [(mistyped(term, rng) if rng.random() < 0.7 else term, name) for term, name in pairs]
+    terms = [mistyped(name, rng) if rng.random() < 0.7 else name for name in names]
+    cased = [rng.choice([str, str.lower, str.upper, str.title])(term) for term in terms]
+    pairs = list(zip(cased, names, strict=True))
     quick = [comparison.case_or_one_edit(*pair, USAGE) for pair in pairs]
     monkeypatch.setattr(comparison, "case_or_one_edit", lambda *_: None)
     answered = [(pair, found) for pair, found in zip(pairs, quick, strict=True) if found]

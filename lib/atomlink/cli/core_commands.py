@@ -106,9 +106,7 @@ def score(
 def insert(
     terms: Annotated[str, argument("TERMS", "An ontology or a terms table.")],
     out: Out,
-    precision: Annotated[
-        float, option("SHARE", "How many of the accepted decisions should be right.")
-    ] = 0.98,
+    precision: Annotated[float, option("SHARE", "The least confidence of an accepted decision.")] = 0.98,
     reviewed: Reviewed = None,
     previous: Annotated[
         str | None, option("DIR", "This vocabulary's insertion into an earlier release.")

@@ -22,7 +22,7 @@ from atomlink.text.meaning import Relation, relations
 CERTAIN = 12.0  # The logit of a match that a rule or a reviewer has settled.
 _OPPOSITE = -1.5  # The highest logit of names that cannot mean the same.
 _WRITTEN_ALIKE = 3.0  # The lowest of those that general rules make the same.
-_NEAR_LEAD = 2  # candidates
+_NEAR_LEAD = 5  # candidates
 _NAMES_AT_ONCE = 100_000
 
 

@@ -79,9 +79,9 @@ def _is_initial(tokens: Sequence[Token], places: Sequence[int]) -> bool:
 
 
 def _roughly(tokens: Sequence[Token]) -> str:
-    """Equal for a Greek letter and its Latin twin, a number and its ordinal, and both decimal marks."""
+    """Equal for a Greek letter and its Latin twin, a number and its ordinal, V and 5, and 0,5 and 0.5."""
     keys = (token.key[0] if token.form == Form.LETTER else token.key.removesuffix("th") for token in tokens)
-    return "".join(keys).replace(",", ".")
+    return "".join(keys).replace(",", ".").replace("v", "5")
 
 
 def _of_mark(tokens: Sequence[Token], place: int) -> Kind | None:

@@ -8,7 +8,6 @@ from atomlink.text.writing import HARMLESS, OPPOSITES
 
 DENIALS = frozenset(OPPOSITES["denials"])
 _OPPOSITE_WORDS = {frozenset(pair.split("/")) for pair in OPPOSITES["words"]}
-HAVE_OPPOSITES = frozenset().union(*_OPPOSITE_WORDS)
 _OPPOSITE_PREFIXES = [pair.split("/") for pair in OPPOSITES["prefixes"]]
 _OPPOSITE_PREFIXES += [["", prefix] for prefix in OPPOSITES["denying_prefixes"]]
 _SPELLINGS = [(re.compile(pattern), other) for pattern, other in HARMLESS["spellings"]]

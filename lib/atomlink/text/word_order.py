@@ -5,7 +5,7 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from atomlink.text.parsing import PLACES, Form, Token
-from atomlink.text.word_forms import HAVE_OPPOSITES
+from atomlink.text.word_forms import are_opposites
 from atomlink.text.writing import OPPOSITES
 
 _DIRECTIONS = frozenset(OPPOSITES["directions"])
@@ -26,12 +26,15 @@ def order_of(ours: Sequence[Token], theirs: Sequence[Token], pairs: Sequence[Pai
     if all(before[1] < after[1] for before, after in pairwise(pairs)):
         return Order.SAME
     mirrored = sorted((there, here) for here, there in pairs)
-    exchanged = [
-        (ours[here], theirs[there])
+    places = {
+        here: there
         for (here, _), (there, _) in zip(pairs, mirrored, strict=True)
         if ours[here].key != theirs[there].key
-    ]
-    if exchanged and all(_is_bound(one) and _is_bound(other) for one, other in exchanged):
+    }
+    exchanged = [(ours[here], theirs[there]) for here, there in places.items()]
+    if len(exchanged) == 2 and _are_of_one_kind(*exchanged[0]) and _are_listed(ours, *places):
+        return Order.INVERTED
+    if exchanged and all(_are_of_one_kind(one, other) for one, other in exchanged):
         return Order.REVERSED
     if _crosses_a_direction(ours, theirs, pairs):
         return Order.REVERSED
@@ -46,9 +49,15 @@ def order_of(ours: Sequence[Token], theirs: Sequence[Token], pairs: Sequence[Pai
     return Order.OTHER
 
 
-def _is_bound(token: Token) -> bool:
-    """Whether it says something of its neighbour, as numbers, signs and sides do."""
-    return token.form != Form.WORD or token.key in HAVE_OPPOSITES
+def _are_listed(ours: Sequence[Token], first: int, second: int) -> bool:
+    """Whether just `and` or `or` stands between the two, as in `left or right`."""
+    between = [token.key for token in ours[first + 1 : second]] + list(ours[second].fillers)
+    return between in (["and"], ["or"])
+
+
+def _are_of_one_kind(one: Token, other: Token) -> bool:
+    """Whether both say the same sort of thing of their neighbours, as numbers, signs and sides do."""
+    return Form.WORD not in (one.form, other.form) or are_opposites(one.key, other.key)
 
 
 def _cuts(tokens: Sequence[Token], pairs: Sequence[Pair]) -> list[Sequence[Token]]:

@@ -1,13 +1,14 @@
 """What `link` answers, mostly on the built-in sample."""
 
 import random
+import re
 from collections import defaultdict
 
 import pytest
 
 from atomlink import api
 from atomlink.matching.linking.synthetic_terms import mistyped
-from meanings import APART, OTHER_SPELLINGS, SAME_KEY
+from meanings import APART, LOOK_ALIKES, OTHER_SPELLINGS, SAME_KEY
 from releases import rows
 
 
@@ -24,7 +25,9 @@ def pairs_linker(spark, tmp_path_factory):
     """A release of one terms table, whose codes are the second names of the pairs."""
     lake = tmp_path_factory.mktemp("pairs")
     twins = ("lorazepam 0.5", "chronic anemia", "20 mg")  # They would be true matches of other pairs.
-    pairs = [pair for pair in APART + SAME_KEY + OTHER_SPELLINGS if not pair[1].startswith(twins)]
+    pairs = [
+        pair for pair in APART + LOOK_ALIKES + SAME_KEY + OTHER_SPELLINGS if not pair[1].startswith(twins)
+    ]
     pairs.append(("left knee osteoarthritis", "osteoarthritis of knee"))
     api.ingest([(name, name) for _, name in pairs], lake=lake)
     return pairs, api.load_linker(
@@ -35,8 +38,13 @@ def pairs_linker(spark, tmp_path_factory):
 def test_meanings_stay_apart_and_other_spellings_are_found(pairs_linker):
     pairs, linker = pairs_linker
     found = dict(zip(pairs, linker.link([term for term, _ in pairs], precision=0.5), strict=True))
-    assert [pair for pair in APART if pair in found and found[pair]["link_status"] == "accepted"] == []
-    assert [pair for pair in pairs if pair not in APART and found[pair]["link_code"] != pair[1]] == []
+    different = APART + LOOK_ALIKES
+    assert [pair for pair in different if pair in found and found[pair]["link_status"] == "accepted"] == []
+    assert [pair for pair in OTHER_SPELLINGS if found[pair]["link_status"] != "accepted"] == []
+    assert found["levothyroxine 100 mcg", "levothyroxine 100 MG"]["link_reason"].startswith(
+        "dose differs: 100 mcg, 100 MG"
+    )
+    assert [pair for pair in pairs if pair not in different and found[pair]["link_code"] != pair[1]] == []
     assert (found[pairs[-1]]["link_status"], found[pairs[-1]]["link_reason"][:7]) == ("review", "broader")
 
 
@@ -80,11 +88,55 @@ def test_a_doubt_a_denial_or_a_look_alike_is_never_accepted(linker, term):
     assert linker.link([term], precision=0.01)[0]["link_status"] != "accepted"
 
 
+@pytest.mark.parametrize(
+    ("term", "status"),
+    [
+        ("MSH:D001249", "accepted"),
+        ("DOID:2841", "accepted"),
+        ("D001249 Asthma", "accepted"),
+        ("d001249", "review"),
+        ("J45 Asthma", "review"),  # The sample lacks that code.
+    ],
+)
+def test_a_code_in_the_term_column_is_found(linker, names, term, status):
+    (found,) = linker.link([term])
+    assert (found["link_concept"] in names["asthma"], found["link_status"]) == (True, status)
+
+
+def test_a_code_beside_another_name_proves_nothing(linker):
+    assert linker.link(["D001249 lung cancer"])[0]["link_status"] != "accepted"
+
+
+def test_examples_explain_a_sites_own_word(on_sample, sample):
+    atoms = [
+        row for row in rows(sample[0], "sample", "atoms") if re.fullmatch(r"[a-z]+ carcinoma", row["text"])
+    ]
+    terms = [atom["text"].replace("carcinoma", "crcnm") for atom in atoms]
+    examples = [(term, atom["cui"]) for term, atom in zip(terms[5:], atoms[5:], strict=True)]
+    without, taught = (
+        [row["link_reason"] for row in api.link(terms[:5], examples=given, precision=0.5, **on_sample)]
+        for given in (None, examples)
+    )
+    assert not any("examples show" in reason for reason in without)
+    assert any("the examples show crcnm for" in reason for reason in taught)
+
+
+def test_lookup_and_link_give_one_answer(linker, names):
+    rng = random.Random(7)
+    terms = [mistyped(name, rng) for name in rng.sample(list(names), 150)]
+    for looked_up, linked in zip(
+        linker.lookup(terms)["terms"], linker.link(terms, best_guess=True), strict=True
+    ):
+        first = looked_up["candidates"][0]["concept"], looked_up["status"], looked_up["reason"]
+        assert first == (linked["link_concept"], linked["link_status"], linked["link_reason"])
+
+
 def test_names_with_a_slip_are_found(linker, names):
     rng = random.Random(5)
     meant = rng.sample(list(names), 500)
     found = linker.link([mistyped(name, rng) for name in meant])
     assert sum(row["link_concept"] in names[name] for row, name in zip(found, meant, strict=True)) >= 475
+    assert sum(row["link_status"] == "accepted" for row in found) >= 325
 
 
 def test_other_text_has_a_concept_only_as_a_best_guess(linker):

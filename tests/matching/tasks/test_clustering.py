@@ -19,6 +19,8 @@ def test_clusters_beat_the_baselines_without_cuis_and_show_a_duplicate(matcher_l
         assert summary[measure] > max(baseline[measure] for baseline in summary["baselines"].values())
     clusters = rows(lake, "small", "clusters")
     assert sorted(row["atom_id"] for row in clusters) == list(range(len(atoms)))
+    assert {row["status"] for row in clusters} >= {None, "review"}
+    assert all(bool(row["status"]) == bool(row["reason"]) for row in clusters)
     assert len(Counter(row["cluster"] for row in clusters)) == summary["clusters"]
     assert {"O7", "Twin"} in [
         {row["left_cui"], row["right_cui"]} for row in rows(lake, "small", "duplicates")

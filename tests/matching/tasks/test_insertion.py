@@ -74,13 +74,15 @@ def test_reworded_terms_find_their_concepts_and_others_are_new(insert, truth, tm
 
 def test_known_codes_keep_their_concept_and_new_ones_are_grouped_across_sources(insert):
     lines = [
-        ("A", "Ao3", "anything", ""),
+        ("A", "Ao3", "organ3 disorder", ""),
+        ("A", "Ao4", "anything", ""),
         ("D", "1", "=1+1 zebra fever", ""),
         ("E", "2", "Zebra fevers, 1 1", ""),
         ("D", "3", "(*)", ""),
     ]
     _, decisions = insert(*lines)
     assert (decisions["Ao3"]["concept"], decisions["Ao3"]["status"]) == ("O3", "accepted")
+    assert (decisions["Ao4"]["concept"], decisions["Ao4"]["status"]) == ("O4", "review")
     assert decisions["1"]["new_concept"] == decisions["2"]["new_concept"] != decisions["3"]["new_concept"]
     assert decisions["1"]["term"] == "'=1+1 zebra fever"
 

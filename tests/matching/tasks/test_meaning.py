@@ -8,8 +8,8 @@ from atomlink import api
 from atomlink.model_store import read_card
 from atomlink.storage import Location
 from atomlink.text.stems import stems
-from meanings import APART, OTHER_SPELLINGS, SAME_KEY
-from releases import atom, read_tsv, rows, write_release, write_tsv
+from meanings import APART, LOOK_ALIKES, OTHER_SPELLINGS, SAME_KEY
+from releases import atom, read_tsv, rows, validate_sssom, write_release, write_tsv
 
 
 def inserted(terms, lake, model, folder):
@@ -34,6 +34,35 @@ def test_insert_keeps_meanings_apart_and_finds_other_spellings(sample, tmp_path)
     decisions = inserted([a for a, _ in pairs], tmp_path / "lake", sample[1], tmp_path)
     found = {pair for at, pair in enumerate(pairs) if decisions[at]["concept"] == f"C{at}"}
     assert found == set(pairs) - set(APART)
+
+
+def test_no_look_alike_is_accepted_by_insert_or_exported_by_align(sample, quick, tmp_path):
+    pairs = [*LOOK_ALIKES, ("renal cyst", "Cysts, Renal")]
+    names = [(f"C{at}", name) for at, (_, name) in enumerate(pairs)]
+    api.ingest(
+        write_release(tmp_path / "r", [atom(f"A{cui}", cui, name) for cui, name in names]),
+        lake=tmp_path / "lake",
+    )
+    decisions = inserted([term for term, _ in pairs], tmp_path / "lake", sample[1], tmp_path)
+    assert sum(row["concept"] != "NEW" for row in decisions) > len(pairs) / 2  # They are found all the same.
+    accepted = [row["term"] for row in decisions if row["status"] == "accepted" and row["concept"] != "NEW"]
+    assert accepted == ["renal cyst"]
+    second = write_tsv(tmp_path / "names.tsv", ("code", "term"), *names)
+    summary = api.align(
+        tmp_path / "terms.tsv", second, out=tmp_path / "aligned", model_dir=sample[1], settings=quick
+    )
+    assert list(validate_sssom(tmp_path / "aligned/mappings.sssom.tsv")["subject_label"]) == ["renal cyst"]
+    assert (summary["accepted"], summary["to_review"] > len(pairs) / 2) == (1, True)
+
+
+def test_easy_rows_and_habits_get_no_hard_row_accepted(sample, tmp_path):
+    names = [row["text"] for row in rows(sample[0], "sample", "atoms") if row["preferred"]][::6][:1200]
+    hard = ["risk of stroke", "?asthma", *(f"history of {name}" for name in names[1000:])]
+    decisions = inserted([*hard, *names[:1000]], *sample, tmp_path)
+    accepted = [row for row in decisions if row["status"] == "accepted" and row["concept"] != "NEW"]
+    assert len(accepted) > 500
+    assert min(float(row["confidence"]) for row in accepted) >= 0.9
+    assert not {row["term"] for row in accepted} & set(hard)
 
 
 def test_score_keeps_meanings_apart_and_knows_the_releases_synonyms(sample, tmp_path):
