@@ -27,6 +27,7 @@ HARMLESS = [
     ("g6pd deficiency", "G6PD Deficiency"),
     ("NSAIDs", "NSAID"),
     ("diabetes type II", "Type 2 Diabetes"),
+    ("type 2 diabetes", "diabetes type II"),
     ("warfarin 5.0 mg", "warfarin 5 MG"),
     ("haloperidol 0,5 mg", "haloperidol 0.5 mg"),
     ("haloperidol 0·5 mg", "haloperidol 500 µg"),
@@ -43,6 +44,21 @@ HARMLESS = [
     ("Crohns disease", "Crohn\u2019s disease"),
     ("partial or complete block", "complete or partial block"),
     ("head aches", "headache"),
+    ("seventh cranial nerve", "cranial nerve VII"),
+    ("cancer of head and neck", "head and neck cancer"),
+    ("cyst of liver and stone of kidney", "kidney stone and liver cyst"),
+    ("CT with and without contrast", "CT without and with contrast"),
+    ("nicotine 21 mg/24 hr", "nicotine 21 MG/DAY"),
+    ("heparin 5 mg/0.5 mL", "heparin 5000 mcg/500 uL"),
+    ("warfarin ½ mg", "warfarin 1/2 mg"),
+    ("pre- and postnatal care", "pre and postnatal care"),
+    ("asthma - severe", "severe asthma"),
+    ("hdl-c", "HDL-C"),
+    ("hepatitis b", "Hepatitis B"),
+    ("IGA NEPHROPATHY", "IgA nephropathy"),
+    ("CT head w/contrast", "CT head with contrast"),
+    ("81 mg aspirin", "aspirin 81 MG"),
+    ("stage IIIb lung cancer", "lung cancer stage 3B"),
 ]
 UNEXPLAINED_AND_NO_OPPOSITES = [
     ("upper lobe", "superior lobe"),
@@ -69,6 +85,54 @@ UNEXPLAINED_AND_NO_OPPOSITES = [
     ("a\u0336s\u0336thma", "asthma"),
     ("RT dermatitis", "right dermatitis"),
     ("---", "..."),
+    ("fifth metatarsal fracture", "metatarsal fracture type 5"),
+    ("cyst of liver and stone of kidney", "cyst of kidney and stone of liver"),
+    ("cyst of liver and stone of kidney", "kidney cyst and liver stone"),
+    ("diabetes in mother, asthma in father", "diabetes in father asthma in mother"),
+    ("Gleason 3 and 4", "Gleason 4 and 3"),
+    ("ratio of albumin and creatinine", "ratio of creatinine and albumin"),
+    ("5 mg amlodipine and olmesartan", "amlodipine and olmesartan 5 mg"),
+    ("penile and urethral cancer", "penile urethral cancer"),
+    ("bone and marrow infection", "bone marrow and infection"),
+    ("metastasis in lung", "metastasis of lung"),
+    ("cyst in lobe of lung", "cyst of lobe in lung"),
+    ("HEREDITARY AT DEFICIENCY", "hereditary deficiency"),
+    ("DEFICIENCY OF AT", "deficiency"),
+    ("methotrexate 17.5 mg/week", "methotrexate 2.5 mg/day"),
+    ("enoxaparin 30 mg/0.3 mL", "enoxaparin 80 mg/0.8 mL"),
+    ("heparin 2.500 IU", "heparin 2.5 IU"),
+    ("heparin 2.500 IU", "heparin 2500 IU"),
+    ("digoxin.25 mg", "digoxin 25 mg"),
+    ("digoxin.25 mg", "digoxin 0.25 mg"),
+    ("node- breast cancer", "node breast cancer"),
+    ("ER - PR +", "ER PR +"),
+    ("exons 45-50", "exons 45 and 50"),
+    ("C3-C7 fusion", "C3, C7 fusion"),
+    ("anti-c", "anti-C"),
+    ("CO POISONING", "Co poisoning"),
+    ("SERUM EGFR", "serum eGFR"),
+    ("AIDS CARE", "aid care"),
+]
+# These may well mean the same, so the right answer must not be put last.
+MAYBE_THE_SAME = [
+    ("migraine, no aura", "migraine without aura"),
+    ("non-ruptured aneurysm", "unruptured aneurysm"),
+    ("heparin 10 000 units", "heparin 10000 units"),
+    ("heparin 12 500 units", "heparin 12,500 units"),
+    ("warfarin 1/2 mg", "warfarin 0.5 mg"),
+    ("warfarin 2½ mg", "warfarin 2.5 mg"),
+    ("albuterol 2.5 mg/3 mL", "albuterol 0.83 MG/ML"),
+    ("KCl 20 mEq", "KCl 20 mmol"),
+    ("vitamin D3 1000 IU", "vitamin D3 25 mcg"),
+    ("TSH 5 MIU/L", "TSH 5 mIU/L"),
+    ("amoxicillin/clavulanate", "clavulanate/amoxicillin"),
+    ("F-18 FDG", "18F FDG"),
+    ("I-131", "131I"),
+    ("CD4+ CD25+ T cell", "CD25+ CD4+ T cell"),
+    ("CA 15-3", "CA 15.3"),
+    ("collagen X", "collagen 10"),
+    ("p-cresol", "4-cresol"),
+    ("rthritis", "arthritis"),
 ]
 
 
@@ -101,14 +165,27 @@ def test_what_no_rule_knows_stays_unexplained(pair):
     assert not show_opposites(found)
 
 
+@pytest.mark.parametrize("pair", MAYBE_THE_SAME)
+def test_what_may_be_the_same_is_neither_explained_nor_opposite(pair):
+    for found in both_ways(pair):
+        assert unexplained(found)
+        assert not show_opposites(found)
+
+
 @pytest.mark.parametrize(
     ("term", "name", "wording"),
     [
         ("levothyroxine 100 mcg", "levothyroxine 100 MG", ["dose differs: 100 mcg, 100 MG"]),
         ("glucose 5 mM", "glucose 5 mm", ["words differ: 5 mM, 5 mm"]),
         ("urine, 24 hour", "urine, 12 h", ["quantity differs: 24 hour, 12 h"]),
-        ("iron 5 mg/g", "iron 5 mL/L", ["quantity differs: 5 mg/g, 5 mL/L"]),
-        ("vitamin D 25.000 IU", "vitamin D 25 IU", ["number or symbol differs: 25.000, 25"]),
+        ("iron 5 mg/g", "iron 5 mL/L", ["quantity may differ: 5 mg/g, 5 mL/L"]),
+        ("vitamin D 25.000 IU", "vitamin D 25 IU", ["words differ: 25.000, 25"]),
+        ("heparin 12 500 IU", "heparin 12 250 IU", ["dose differs: 500 IU, 250 IU"]),
+        (
+            "second degree block type 1",
+            "first degree block type 2",
+            ["number or symbol differs: second 1, first 2"],
+        ),
         ("10² cells", "102 cells", ["number or symbol differs: 10^2, 102"]),
         ("Gleason 4+3", "Gleason 3+4", ["order is reversed: 4+3, 3+4"]),
         ("?left gout", "gout", ['doubt or denial: "?"', "broader, as only the term has: left"]),
@@ -153,6 +230,11 @@ def test_the_quick_look_agrees_with_parsing(monkeypatch):
 def test_any_texts_can_be_compared(one, other):
     for term, name in ((one, other), (other, other[::-1]), (other, other + one)):
         assert all(str(difference) for difference in differences(term, name, USAGE))
+
+
+@pytest.mark.parametrize("number", ["1" + ",000" * 1500, "1,000." + "5" * 5000], ids=["groups", "decimals"])
+def test_a_number_of_any_length_can_be_compared(number):
+    assert unexplained(differences(f"asthma {number} mg", "asthma 5 mg"))
 
 
 def test_very_long_names_must_be_equal():

@@ -66,6 +66,9 @@ def test_a_plural_that_names_a_class_is_not_harmless():
         ("MRSX infection", "MRSA infection", False),
         ("acute CXPD", "acute copd", False),
         ("adiabetic coma", "diabetic coma", False),
+        ("mcrocytic anemia", "macrocytic anemia", False),  # Each is as near to another word.
+        ("uretheral stricture", "ureteral stricture", False),
+        ("adbuction", "abduction", False),
     ],
 )
 def test_a_slip_makes_no_other_word_even_if_the_catalog_lacks_that(term, name, is_slip):

@@ -14,12 +14,13 @@ from atomlink.text import quantities
 from atomlink.text.differences import Difference, Explanation, Kind, unexplained
 from atomlink.text.free_text import is_abbreviation, split_tag, without_unspecified
 from atomlink.text.leftovers import described, initials_of
-from atomlink.text.parsing import PLACES, Form, Token, quoted, tidied, tokens_of
+from atomlink.text.parsing import OPTIONAL, PLACES, Form, Token, quoted, tidied, tokens_of
 from atomlink.text.slips import is_slip
 from atomlink.text.small_differences import case_or_one_edit
 from atomlink.text.usage import Usage
 from atomlink.text.word_forms import (
     DENIALS,
+    LONGEST_SYMBOL,
     are_forms_of_one_word,
     are_opposites,
     case_matters,
@@ -37,6 +38,7 @@ _MOST_TOKENS = 200  # Pairing takes quadratic time. Longer names must be equal.
 _MOST_JOINED = 4
 _PAIRS_TRIED, _LEAST_LIKENESS = 3, 50
 _SHORTEST_PART = 2
+_LONGEST_HIDDEN_SYMBOL = 5  # among other words in capitals
 
 Differences = tuple[Difference, ...]
 
@@ -122,15 +124,11 @@ def _with_the_names_quantities(term: str, name: str, found: list[Difference]) ->
                 found.append(Difference(Kind.QUANTITY, quantity.text, equal.text, Explanation.WRITING))
     unequal = [quantity for quantity in ours if quantity not in partners]
     for quantity, other in zip(unequal, unpaired, strict=False):
-        is_comparable = len(unequal) == len(unpaired) and quantities.are_comparable(quantity, other)
-        if is_comparable:
+        if len(unequal) == len(unpaired) and quantities.surely_differ(quantity, other):
             kind = Kind.DOSE if quantities.is_dose(quantity) else Kind.QUANTITY
         else:
-            kind = (
-                Kind.WORDS
-                if len(ours) != len(theirs) or len(quantity.units) != len(other.units)
-                else Kind.QUANTITY
-            )
+            is_alike = len(ours) == len(theirs) and len(quantity.units) == len(other.units)
+            kind = Kind.MEASURE if is_alike else Kind.WORDS
         partners[quantity] = other.text
         found.append(Difference(kind, quantity.text, other.text))
     return quantities.rewritten(term, lambda quantity: partners.get(quantity, quantity.text))
@@ -157,10 +155,15 @@ class _Comparison:
             self._pair_by(self._form_of_one_word)
             if self.usage:
                 self._pair_by(self._shown_by_usage)
+        self.pairs.sort()
+        order = order_of(self.ours, self.theirs, self.pairs)
         self._check_fillers()
-        self._check_order()
+        self._check_order(order)
         if self.only_ours or self.only_theirs:
             self.found += described(self.ours, self.theirs, self.only_ours, self.only_theirs)
+        elif not unexplained(self.found):
+            self._check_moved_fillers(order)
+            self._check_dashes()
         return self.found
 
     def _pair_equal_keys(self) -> None:
@@ -188,7 +191,7 @@ class _Comparison:
             return
         after = self.ours[here + 1 : here + 2]
         is_numbered = bool(after) and after[0].form == Form.NUMBER and not after[0].gap
-        matters = ours.form == Form.WORD and case_matters(
+        matters = ours.form in (Form.WORD, Form.LETTER) and case_matters(
             ours.text, theirs.text, self.term, self.name, is_numbered
         )
         self.found.append(
@@ -231,20 +234,28 @@ class _Comparison:
             is_same = one[0] == other[0] and (
                 one == other
                 or have_one_umlaut(ours.text, theirs.text)
-                or (is_plural_of(one, other) and self._is_only_plural(ours, theirs, self.term))
-                or (is_plural_of(other, one) and self._is_only_plural(theirs, ours, self.name))
+                or (is_plural_of(one, other) and self._is_only_plural(self.ours, here, theirs, self.term))
+                or (is_plural_of(other, one) and self._is_only_plural(self.theirs, there, ours, self.name))
             )
         else:
             is_same = (
                 ours.text.lower() == theirs.text.lower()  # An X was read as a number in only one.
-                or _counts_the_same(self.ours, here, theirs)
-                or _counts_the_same(self.theirs, there, ours)
+                or _counts_the_same(self.ours, here, self.theirs, there)
+                or _counts_the_same(self.theirs, there, self.ours, here)
             )
         return Explanation.WRITING if is_same else None
 
-    def _is_only_plural(self, plural: Token, singular: Token, text: str) -> bool:
+    def _is_only_plural(self, tokens: Sequence[Token], place: int, singular: Token, text: str) -> bool:
         """The S may be part of a symbol, and some catalogs name a class by the plural of its member."""
+        plural = tokens[place]
         if is_symbol(plural.text, text) and not plural.text.endswith("s"):
+            return False
+        # Where capitals say nothing, the place does: a plural ends its phrase.
+        if (
+            plural.text.isupper()
+            and len(plural.text) <= _LONGEST_HIDDEN_SYMBOL
+            and not _ends_a_phrase(tokens, place)
+        ):
             return False
         return not (self.usage and self.usage.edit_parts_concepts(plural.key, singular.key))
 
@@ -262,7 +273,7 @@ class _Comparison:
         return Explanation.SLIP if is_slip(ours.text, theirs.text, self.term, self.name, self.usage) else None
 
     def _check_fillers(self) -> None:
-        """They may be left out, but not at the start (`on warfarin`), and `and` is no word of place."""
+        """Some may be left out, but no word of place at the start, and none stands for another."""
         ours = [word for token in self.ours for word in token.fillers]
         theirs = [word for token in self.theirs for word in token.fillers]
         if ours == theirs:
@@ -271,21 +282,46 @@ class _Comparison:
             [word for word in dict.fromkeys(one) if one.count(word) > other.count(word)]
             for one, other in ((ours, theirs), (theirs, ours))
         )
-        matters = any(
-            ("and" in one and not PLACES.isdisjoint(other))
-            or (bool(tokens) and not PLACES.isdisjoint(set(tokens[0].fillers) & set(one)))
-            for one, other, tokens in (
-                (only_ours, only_theirs, self.ours),
-                (only_theirs, only_ours, self.theirs),
-            )
-        )
         if only_ours or only_theirs:
+            matters = (
+                not OPTIONAL.issuperset(only_ours + only_theirs)
+                or not (PLACES.isdisjoint(only_ours) or PLACES.isdisjoint(only_theirs))
+                or any(
+                    tokens and PLACES.intersection(tokens[0].fillers, only)
+                    for tokens, only in ((self.ours, only_ours), (self.theirs, only_theirs))
+                )
+            )
             texts = " ".join(only_ours), " ".join(only_theirs)
             self.found.append(Difference(Kind.WORDS, *texts, None if matters else Explanation.WRITING))
 
-    def _check_order(self) -> None:
-        self.pairs.sort()
-        order = order_of(self.ours, self.theirs, self.pairs)
+    def _check_moved_fillers(self, order: Order) -> None:
+        """Both names may have the same ones, before other words: `A and B C`, `A B and C`."""
+        for here, there in self.pairs:
+            ours, theirs = self.ours[here].fillers, self.theirs[there].fillers
+            if ours != theirs:
+                places = PLACES.intersection(ours), PLACES.intersection(theirs)
+                has_moved = order == Order.SAME and set(ours) - OPTIONAL != set(theirs) - OPTIONAL
+                if has_moved or (all(places) and places[0] != places[1]):
+                    texts = (
+                        " ".join((*ours, self.ours[here].text)),
+                        " ".join((*theirs, self.theirs[there].text)),
+                    )
+                    self.found.append(Difference(Kind.WORDS, *texts))
+                    return
+
+    def _check_dashes(self) -> None:
+        """Most only separate. One that may be a range or a minus must be in both names."""
+        if "-" not in self.term and "-" not in self.name:
+            return
+        for here, there in self.pairs:
+            is_ours = "-" in self.ours[here].gap
+            if is_ours != ("-" in self.theirs[there].gap):
+                tokens, place = (self.ours, here) if is_ours else (self.theirs, there)
+                if place and _follows_a_range_or_minus(tokens, place):
+                    self.found.append(Difference(Kind.MARK, *(("-", "") if is_ours else ("", "-"))))
+                    return
+
+    def _check_order(self, order: Order) -> None:
         if order == Order.SAME:
             return
         in_their_order = sorted(self.pairs, key=lambda pair: pair[1])
@@ -329,7 +365,29 @@ def _may_join(before: Token, token: Token) -> bool:
     )
 
 
-def _counts_the_same(tokens: Sequence[Token], place: int, ordinal: Token) -> bool:
-    """Whether a number ends a phrase and is this ordinal: `rib 2` is the second, but `2 ribs` is not."""
-    is_last = place + 1 == len(tokens) or tokens[place + 1].starts_a_phrase
-    return ordinal.form == Form.ORDINAL and ordinal.key == f"{tokens[place].key}th" and is_last
+def _follows_a_range_or_minus(tokens: Sequence[Token], place: int) -> bool:
+    """For a token with a dash before it: `45-50`, `C3-C7`, `ER - PR +`."""
+    before, token, after = tokens[place - 1], tokens[place], tokens[place + 1 : place + 2]
+    if token.is_attached:
+        is_numbered = bool(after) and after[0].form == Form.NUMBER and not after[0].gap
+        if is_numbered or token.text.isdigit():
+            return before.text.isdigit()
+        return before.form == token.form == Form.NUMBER
+    is_short_symbol = before.text.isupper() and len(before.text) <= LONGEST_SYMBOL
+    has_a_plus = any(other.text == "+" for other in tokens)
+    return before.form != Form.WORD or token.form == Form.NUMBER or is_short_symbol or has_a_plus
+
+
+def _ends_a_phrase(tokens: Sequence[Token], place: int) -> bool:
+    return place + 1 == len(tokens) or tokens[place + 1].starts_a_phrase
+
+
+def _counts_the_same(tokens: Sequence[Token], place: int, others: Sequence[Token], ordinal: int) -> bool:
+    """Whether a number follows what its ordinal leads: `rib 2`, but neither `2 ribs` nor `rib type 2`."""
+    number = tokens[place]
+    if others[ordinal].key != f"{number.key}th" or number.form != Form.NUMBER or number.fillers:
+        return False
+    last = next(at for at in range(ordinal, len(others)) if _ends_a_phrase(others, at))
+    counted = [respelt(token.key) for token in others[ordinal + 1 : last + 1]]
+    before = [respelt(token.key) for token in tokens[:place]]
+    return _ends_a_phrase(tokens, place) and bool(counted) and before[-len(counted) :] == counted

@@ -20,6 +20,7 @@ class Kind(IntEnum):
     SPELLING = auto()
     # These are a matter of wording.
     ABBREVIATION = auto()
+    MEASURE = auto()  # two quantities that may or may not be the same
     ORDER = auto()
     WORDS = auto()
     ONLY_IN_TERM = auto()
@@ -37,7 +38,7 @@ class Explanation(IntEnum):
 
 _DECISIVE = frozenset((Kind.DOSE,))
 _REVERSING = _DECISIVE | {Kind.QUANTITY, Kind.SYMBOL, Kind.OPPOSITE, Kind.DENIAL, Kind.REVERSAL}
-_OF_WORDING = frozenset((Kind.ABBREVIATION, Kind.ORDER, Kind.WORDS, Kind.ONLY_IN_TERM, Kind.ONLY_IN_NAME))
+_OF_WORDING = frozenset(kind for kind in Kind if kind >= Kind.ABBREVIATION)
 _WORDING = {
     Kind.DOSE: "dose differs",
     Kind.QUANTITY: "quantity differs",
@@ -50,6 +51,7 @@ _WORDING = {
     Kind.CASE: "case differs",
     Kind.SPELLING: "may only look alike",
     Kind.ABBREVIATION: "ambiguous abbreviation",
+    Kind.MEASURE: "quantity may differ",
     Kind.ORDER: "order differs",
     Kind.WORDS: "words differ",
     Kind.ONLY_IN_TERM: "broader, as only the term has",

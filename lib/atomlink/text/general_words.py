@@ -76,6 +76,11 @@ def place_among(checksums: Array, word: str) -> int:
     return place if place < len(known) and known[place] == wanted else -1
 
 
+def are_among(checksums: Array, wanted: Array) -> Array:
+    """Whether each is one of the ascending checksums."""
+    return checksums.searchsorted(wanted, "right") > checksums.searchsorted(wanted)
+
+
 def _runs(word: str) -> Iterable[int]:
     """A number for each letter with the three before it, and one for the word's end."""
     run = 0

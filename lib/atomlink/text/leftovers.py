@@ -7,7 +7,8 @@ from rapidfuzz.distance import OSA
 
 from atomlink.text.differences import Difference, Kind
 from atomlink.text.parsing import Form, Token, quoted
-from atomlink.text.word_forms import DENIALS, are_opposites
+from atomlink.text.quantities import AMBIGUOUS
+from atomlink.text.word_forms import DENIALS, LONGEST_SYMBOL, are_opposites, denies, is_shouted
 
 _SIGNS = frozenset("+-")
 _DOUBTS = frozenset("?¿~±≈")
@@ -18,6 +19,9 @@ def described(
     ours: Sequence[Token], theirs: Sequence[Token], only_ours: list[int], only_theirs: list[int]
 ) -> list[Difference]:
     """The unpaired tokens are given by their places."""
+    left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
+    if _has_a_denial(left, right) and _has_a_denial(right, left):
+        return [Difference(Kind.WORDS, _text(ours, only_ours), _text(theirs, only_theirs))]
     found = []
     for here, there in product(only_ours, only_theirs):
         if are_opposites(ours[here].key, theirs[there].key) and here in only_ours and there in only_theirs:
@@ -40,7 +44,12 @@ def described(
                 places.remove(place)
     left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
     if left or right:
-        found.append(Difference(_of_words(left, right), _text(ours, only_ours), _text(theirs, only_theirs)))
+        kind = (
+            Kind.SYMBOL
+            if _is_no_plural(ours, left, right) or _is_no_plural(theirs, right, left)
+            else _of_words(left, right)
+        )
+        found.append(Difference(kind, _text(ours, only_ours), _text(theirs, only_theirs)))
     return list(dict.fromkeys(found))
 
 
@@ -59,6 +68,12 @@ def _text(tokens: Sequence[Token], places: Sequence[int]) -> str:
     return " ".join(map(quoted, runs))
 
 
+def _has_a_denial(tokens: Sequence[Token], others: Sequence[Token]) -> bool:
+    return any(
+        token.key in DENIALS or any(denies(token.key, other.key) for other in others) for token in tokens
+    )
+
+
 def _of_symbols(
     ours: Sequence[Token], theirs: Sequence[Token], only_ours: Sequence[int], only_theirs: Sequence[int]
 ) -> Kind:
@@ -66,8 +81,11 @@ def _of_symbols(
     left, right = [ours[at] for at in only_ours], [theirs[at] for at in only_theirs]
     if _is_initial(ours, only_ours) and _is_initial(theirs, only_theirs):
         return Kind.ABBREVIATION  # A genus may have been renamed.
-    if _roughly(left) == _roughly(right):
+    if _readings(left) & _readings(right):
         return Kind.WORDS
+    has_numbers = {any(token.form == Form.NUMBER for token in side) for side in (left, right)}
+    if len(has_numbers) == 2 and _is_locant(ours, only_ours) and _is_locant(theirs, only_theirs):
+        return Kind.WORDS  # Chemists give one position by a letter or by a number.
     are_marks = [all(token.form == Form.MARK for token in side) for side in (left, right)]
     are_signs = all(token.key in _SIGNS or token.key[0] in "<>" for token in left + right)
     return Kind.MARK if any(are_marks) and not are_signs else Kind.SYMBOL
@@ -78,10 +96,22 @@ def _is_initial(tokens: Sequence[Token], places: Sequence[int]) -> bool:
     return len(places) == 1 and tokens[places[0]].form == Form.LETTER and bool(after) and "." in after[0].gap
 
 
-def _roughly(tokens: Sequence[Token]) -> str:
-    """Equal for a Greek letter and its Latin twin, a number and its ordinal, V and 5, and 0,5 and 0.5."""
-    keys = (token.key[0] if token.form == Form.LETTER else token.key.removesuffix("th") for token in tokens)
-    return "".join(keys).replace(",", ".").replace("v", "5")
+def _is_locant(tokens: Sequence[Token], places: Sequence[int]) -> bool:
+    after = tokens[places[-1] + 1 : places[-1] + 2]
+    is_plain = all(tokens[place].form != Form.MARK or tokens[place].key == "," for place in places)
+    return is_plain and bool(after) and after[0].gap == "-" and after[0].form == Form.WORD
+
+
+def _readings(tokens: Sequence[Token]) -> set[str]:
+    """Shared by a Greek letter and its Latin twin, a number and its ordinal, V and 5, and 0,5 and 0.5."""
+    keys = [token.key[0] if token.form == Form.LETTER else token.key.removesuffix("th") for token in tokens]
+    whole = "".join(keys).replace(",", ".").replace("v", "5").replace("x", "10")
+    readings = {whole, whole.removeprefix("0")}
+    if AMBIGUOUS.fullmatch(whole):
+        readings |= {whole.replace(".", ""), whole.rstrip("0").rstrip(".")}
+    if all(token.gap == "-" for token in tokens[1:]):  # 15-3 and 15.3
+        readings.add(".".join(keys))
+    return readings
 
 
 def _of_mark(tokens: Sequence[Token], place: int) -> Kind | None:
@@ -97,6 +127,13 @@ def _of_mark(tokens: Sequence[Token], place: int) -> Kind | None:
     return None
 
 
+def _is_no_plural(tokens: Sequence[Token], long: Sequence[Token], short: Sequence[Token]) -> bool:
+    """Whether a symbol only looks like a word's plural. Among other capitals, it may well be one."""
+    if not len(long) == len(short) == 1 or short[0].text.isupper() or len(long[0].text) > LONGEST_SYMBOL:
+        return False
+    return long[0].text == f"{short[0].text.upper()}S" and not is_shouted(quoted(tokens))
+
+
 def _of_words(left: Sequence[Token], right: Sequence[Token]) -> Kind:
     if not (left and right):
         return Kind.ONLY_IN_TERM if left else Kind.ONLY_IN_NAME
@@ -104,8 +141,6 @@ def _of_words(left: Sequence[Token], right: Sequence[Token]) -> Kind:
         return Kind.ABBREVIATION
     if len(left) == len(right) == 1:
         short, long = sorted((left[0], right[0]), key=lambda token: len(token.key))
-        if long.text == f"{short.text.upper()}S" and not short.text.isupper():
-            return Kind.SYMBOL  # It only looks like a plural.
         if OSA.distance(short.key, long.key) <= min(_MOST_EDITS, len(long.key) // 2):
             return Kind.SPELLING
     return Kind.WORDS

@@ -16,6 +16,7 @@ from atomlink.text.writing import HARMLESS
 
 PLACES = frozenset(HARMLESS["places"])
 FILLERS = PLACES | frozenset(HARMLESS["fillers"])
+OPTIONAL = frozenset(HARMLESS["optional"])
 _SAME: dict[str, str] = HARMLESS["same"]
 _GREEK_LETTERS = {
     chr(code): unicodedata.name(chr(code)).split()[-1].lower().replace("lamda", "lambda")
@@ -26,14 +27,16 @@ _GREEK_NAMES = frozenset(_GREEK_LETTERS.values())
 _LETTER = r"[^\W\d_\u0391-\u03c9]"
 _TOKEN = re.compile(
     rf"""
-    ( (?: [\s_()\[\]{{}}"] | [,;:](?!\d) | (?<!\d)[,;:] | \.(?!\d) | (?<=[^\W_])\.
+    ( (?: [\s_()\[\]{{}}"] | [,;:](?!\d) | (?<!\d)[,;:] | \.(?!\d)
         | (?<=[^\W\d_]{{2}})'[sS]?(?![^\W_]) | (?<=[^\W\d_])'(?=[^\W\d_]{{2}}) | (?<!\S)'(?=\w)
-        | (?<=[^\W_])-(?=[\w(\[]) | (?<=[)\]'+%])-(?=[\w(\[]) | (?<=\s)-+(?=\s+\S) | (?<=[a-z]{{3}})-(?=\s+\S)
+        | (?<=[^\W_])-(?=[\w(\[]) | (?<=[)\]'+%])-(?=[\w(\[]) | (?<=\s)-+(?=\s+\S)
+        | (?<=[a-z]{{3}})-(?=\ (?:and|or)\ )    # pre- and postnatal
     )*+ )
     ( [A-Za-z](?:\.[A-Za-z])+(?![^\W_])    # I.V.
-    | (?i: (?:due|secondary)\ to | caused\ by | w/o ) (?![^\W_]) | [wW]/(?=\s)
+    | (?i: (?:due|secondary)\ to | caused\ by | w/o ) (?![^\W_]) | [wW]/(?=\s|[A-Za-z]{{4}})
     | {_LETTER}+
-    | \d+(?i:st|nd|rd|th)(?![^\W_]) | {THOUSANDS}(?![\d-]) | \d+(?:\.\d+)* | \.\d+
+    | \d+(?i:st|nd|rd|th)(?![^\W_]) | {THOUSANDS}(?![\d-]) | \d+(?:\.\d+)*
+    | (?<![^\W_])\.\d+    # After a letter, the point may end a word or start a number. It is a mark.
     | \++ | [<>]= | \S
     )
     """,
@@ -42,8 +45,8 @@ _TOKEN = re.compile(
 # In a run of markers such as T-B+NK-, each hyphen is a minus.
 _MARKERS = re.compile(r"(?<![^\s(,])(?=\S*\+)(?:[A-Za-z]{1,3}\d*[+-]/?){2,}(?![^\s),])")
 _TYPOGRAPHIC = str.maketrans(
-    "\u2018\u2019\u2032\u02b9\u00b4`\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212\u00b5",
-    "''''''\"\"------\u03bc",
+    "\u2018\u2019\u2032\u02b9\u00b4`\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212\u00b5\u2044",
+    "''''''\"\"------\u03bc/",
 ) | dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\u00ae\u2122"))
 _RAISED_AFTER_A_DIGIT = re.compile(r"(?<=\d)(?=[\u00b2\u00b3\u00b9\u2070-\u207b])")
 _FRACTION_AFTER_A_DIGIT = re.compile(r"(?<=\d)(?=[\u00bc-\u00be\u2150-\u215e])")
@@ -106,7 +109,7 @@ def tokens_of(text: str) -> tuple[Token, ...]:
                 tokens.append(Token(*piece, gap, fillers))
                 gap, fillers = "", ()
         before = key
-    if fillers and (not tokens or fillers[-1] in ("and", "an")):
+    if fillers and (not tokens or fillers[-1] == "an" or not OPTIONAL.issuperset(fillers)):
         tokens.append(Token(" ".join(fillers), Form.WORD, " ".join(fillers), " ", ()))
     return tuple(tokens)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cache, lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from atomlink.text.writing import UNITS
@@ -15,14 +16,19 @@ _UNIT_OF: dict[str, str] = {
     for spelling in spellings
 } | {spelling: unit for unit, spellings in UNITS["plain"].items() for spelling in spellings}
 
-THOUSANDS = r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
+THOUSANDS = r"[1-9]\d{0,2}(?:,\d{3}){1,5}(?:\.\d{1,15})?"
 _NUMBER = rf"(?:{THOUSANDS}(?!\d)|\d{{1,15}}(?:[.,·]\d{{1,15}})?|[.·]\d{{1,15}})"
 _WORD = r"(?:%|[^\W\d_]+(?![^\W_]))"
 _LOCANT = r"\d+[A-Z][-,)]"  # as in 1H-indole and (2S,3R)
-_AMOUNT = re.compile(rf"(?<![^\W_])(?<!\d[.,·^\u2044])(?!{_LOCANT})({_NUMBER})[ -]?({_WORD})")
+_AMOUNT = re.compile(rf"(?<![^\W_])(?<![^\W_][.·])(?<!\d[,^\u2044])(?!{_LOCANT})({_NUMBER})[ -]?({_WORD})")
 _PER = re.compile(rf"(?: ?/ ?| per )(?:({_NUMBER}) ?)?({_WORD})", re.IGNORECASE)
-# In much of Europe, 25.000 is twenty-five thousand.
-_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.000")
+# In much of Europe, 2.500 is two and a half thousand.
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.\d\d0")
+# Each may be one number, or several: 12 500, 1/2.
+_SPACED = re.compile(r"\d{1,3}(?:[ ']\d{3})+$")
+_FRACTION = re.compile(r"(?:(\d+)[ -])?(\d+)/([1-9]\d*)$")
+_LONGEST_NUMBER = 20
+_ROUNDING = Fraction(3, 100)
 _DIGIT = re.compile(r"\d")
 _CONCENTRATION = ("[mass]^1", "[length]^3")
 
@@ -33,6 +39,8 @@ class Quantity(NamedTuple):
     end: int
     number: Fraction
     units: tuple[str, ...]  # the first is divided by the others
+    divisors: tuple[Fraction | None, ...]  # the number written before each of those others
+    other_number: Fraction | None  # what it is if the digits before it belong to it
 
 
 class _Value(NamedTuple):
@@ -45,36 +53,46 @@ def quantities_in(text: str) -> tuple[Quantity, ...]:
     found, at = [], 0
     while _DIGIT.search(text, at) and (amount := _AMOUNT.search(text, at)):
         at = amount.end()
-        if not (unit := _unit(amount[2])) or _AMBIGUOUS.fullmatch(amount[1]):
+        if not (unit := _unit(amount[2])) or AMBIGUOUS.fullmatch(amount[1]):
             continue
-        number, units = _number(amount[1]), unit.split("/")
+        units, whole = unit.split("/"), Fraction(1)
+        divisors: list[Fraction | None] = [None] * unit.count("/")
         while (per := _PER.match(text, at)) and (unit := _unit(per[2])) and _number(per[1] or "1"):
             # The two strengths of a combination, as in 5 mg/20 mg, are no ratio.
             if per[1] and unit.endswith("gram") and units[0].endswith("gram"):
                 break
-            number, at = number / _number(per[1] or "1"), per.end()
+            whole, at = whole * _number(per[1] or "1"), per.end()
             units += unit.split("/")
-        found.append(Quantity(text[amount.start() : at], amount.start(), at, number, tuple(units)))
+            divisors += [_number(per[1]) if per[1] else None] + [None] * unit.count("/")
+        start, number = amount.start(), _number(amount[1]) / whole
+        other = _longer_number(text[max(0, amount.end(1) - _LONGEST_NUMBER) : amount.end(1)])
+        found.append(
+            Quantity(
+                text[start:at], start, at, number, tuple(units), tuple(divisors), other and other / whole
+            )
+        )
     return tuple(found)
 
 
 def are_equal(one: Quantity, other: Quantity) -> bool:
-    if one.units == other.units:
-        return one.number == other.number
     ours, theirs = _values(one, other)
-    return ours == theirs
+    return ours == theirs and _have_one_basis(one, other)
 
 
-def are_comparable(one: Quantity, other: Quantity) -> bool:
-    """Whether both measure the same kind of thing, as 5 mg and 5 mL do not."""
-    if one.units == other.units:
-        return True
-    ours, theirs = _values(one, other)
-    return ours.dimensions == theirs.dimensions
+def surely_differ(one: Quantity, other: Quantity) -> bool:
+    """Whether both measure the same kind of thing, and no way to read or round them makes them equal."""
+    if one.text.lower() == other.text.lower():  # Capitals may have hidden a prefix.
+        return False
+    rounding = _ROUNDING if any(one.divisors + other.divisors) else 0
+    for readings in product(_readings(one), _readings(other)):
+        ours, theirs = _values(*readings)
+        if ours.dimensions != theirs.dimensions or abs(ours.size - theirs.size) <= rounding * ours.size:
+            return False
+    return True
 
 
 def is_dose(quantity: Quantity) -> bool:
-    return quantity.units[0] not in UNITS["measures"]
+    return quantity.units[0] not in UNITS["lengths"] + UNITS["times"]
 
 
 def rewritten(text: str, spelling: Callable[[Quantity], str]) -> str:
@@ -109,7 +127,35 @@ def _number(text: str) -> Fraction:
     return Fraction(re.sub("[,·]", ".", text))
 
 
+def _longer_number(text: str) -> Fraction | None:
+    """The number in several parts that the text may end with."""
+    if spaced := _SPACED.search(text):
+        return Fraction(re.sub("[ ']", "", spaced[0]))
+    if fraction := _FRACTION.search(text):
+        return int(fraction[1] or 0) + Fraction(int(fraction[2]), int(fraction[3]))
+    return None
+
+
+def _readings(quantity: Quantity) -> list[Quantity]:
+    other = quantity.other_number
+    return [quantity, quantity._replace(number=other)] if other else [quantity]
+
+
+def _have_one_basis(one: Quantity, other: Quantity) -> bool:
+    """A weekly dose is no daily one, and two syringes of one strength may hold different amounts."""
+    for unit, other_unit, ours, theirs in zip(
+        one.units[1:], other.units[1:], one.divisors, other.divisors, strict=False
+    ):
+        if unit in UNITS["times"] or (ours and theirs):
+            scale = 1 if unit == other_unit else _in_base_units(unit).size / _in_base_units(other_unit).size
+            if (ours or 1) * scale != (theirs or 1):
+                return False
+    return True
+
+
 def _values(one: Quantity, other: Quantity) -> tuple[_Value, _Value]:
+    if one.units == other.units:
+        return _Value(one.number, ()), _Value(other.number, ())
     if _value(other).dimensions == _CONCENTRATION:
         one = _as_concentration(one)
     if _value(one).dimensions == _CONCENTRATION:

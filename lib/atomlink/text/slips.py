@@ -3,15 +3,13 @@
 import re
 from functools import lru_cache
 from math import inf
+from string import ascii_lowercase
 
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Prefix
 
-from atomlink.text.general_words import Standing, general_words
+from atomlink.text.general_words import Standing, are_among, general_words, word_checksums
 from atomlink.text.usage import Usage
-from atomlink.text.word_forms import (
-    are_opposites,
-    is_symbol,
-)
+from atomlink.text.word_forms import are_forms_of_one_word, are_opposites, denies, is_symbol
 
 _VOWELS = re.compile("[aeiouy]")
 _SHORTEST_MEANT, _SHORTEST_UNLISTED = 4, 5
@@ -32,12 +30,32 @@ def is_slip(ours: str, theirs: str, term: str, name: str, usage: Usage) -> bool:
     if general_words().standing_of(written) or usage.uses_of(written) or not written.isalpha():
         return False
     has_other_prefix = written[:2] != meant[:2]
-    if (has_other_prefix and are_opposites(written, meant)) or usage.edit_parts_concepts(written, meant):
+    if has_other_prefix and (are_opposites(written, meant) or denies(meant, written)):
         return False
-    if least == -inf:
-        return True
-    has_other_vowel = _VOWELS.sub("*", written) == _VOWELS.sub("*", meant)  # That always reads like a word.
-    return not has_other_vowel and written.isascii() and general_words().surprise(written) >= least
+    if least > -inf:
+        has_other_vowel = _VOWELS.sub("*", written) == _VOWELS.sub("*", meant)  # That reads like a word.
+        if has_other_vowel or not written.isascii() or general_words().surprise(written) < least:
+            return False
+    return not usage.edit_parts_concepts(written, meant) and not _has_a_rival(written, meant, usage)
+
+
+@lru_cache(1 << 15)
+def _has_a_rival(written: str, meant: str, usage: Usage) -> bool:
+    """Whether a like slip leads here from another known word. To try every edit would take too long."""
+    at = Prefix.similarity(written, meant)
+    if len(written) > len(meant):
+        near = [written[:at] + written[at + 1 :] for at in range(len(written))]
+    elif len(written) < len(meant):
+        near = [written[:at] + letter + written[at:] for letter in ascii_lowercase]
+    else:
+        places = (at,) if written[at + 1 :] == meant[at + 1 :] else (at, at + 1)
+        near = [written[:at] + letter + written[at + 1 :] for at in places for letter in ascii_lowercase]
+    checksums = word_checksums(near)
+    is_known = are_among(general_words().hashes, checksums) | are_among(usage.words, checksums)
+    return any(
+        near[at] != meant and not are_forms_of_one_word(near[at], meant)
+        for at in is_known.nonzero()[0].tolist()
+    )
 
 
 @lru_cache(1 << 15)

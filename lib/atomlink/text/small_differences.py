@@ -15,7 +15,7 @@ from atomlink.text.slips import is_slip
 from atomlink.text.usage import Usage
 from atomlink.text.word_forms import are_forms_of_one_word, are_opposites, case_matters
 
-_WITH_A_LATER_CAPITAL = re.compile(r"(?<![A-Za-z])[A-Za-z][a-z]*+[A-Z][A-Za-z]*")
+_WITH_A_LATER_CAPITAL = re.compile(r"(?<![A-Za-z])[A-Za-z][a-z]*+[A-Z][A-Za-z]*|(?<=-)[A-Z](?![\w-])")
 _SHORTEST_PLAIN = 3
 
 

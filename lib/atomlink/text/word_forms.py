@@ -9,11 +9,13 @@ from atomlink.text.writing import HARMLESS, OPPOSITES
 DENIALS = frozenset(OPPOSITES["denials"])
 _OPPOSITE_WORDS = {frozenset(pair.split("/")) for pair in OPPOSITES["words"]}
 _OPPOSITE_PREFIXES = [pair.split("/") for pair in OPPOSITES["prefixes"]]
-_OPPOSITE_PREFIXES += [["", prefix] for prefix in OPPOSITES["denying_prefixes"]]
+_DENYING_PREFIXES: list[str] = OPPOSITES["denying_prefixes"]
+_OPPOSITE_PREFIXES += [["", prefix] for prefix in _DENYING_PREFIXES]
 _SPELLINGS = [(re.compile(pattern), other) for pattern, other in HARMLESS["spellings"]]
 _ANY_SPELLING = re.compile("|".join(pattern for pattern, _ in HARMLESS["spellings"]))
 _PLURAL_ENDINGS = tuple(ending for _, ending in HARMLESS["plurals"])
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+_PREFIXED_SYMBOL = re.compile("[a-z][A-Z]+")
 _SHORTEST_WORD, _SHORTEST_ROOT = 3, 4
 _SHORTEST_RESPELT = 5
 # In capitals, a word as short as this may be a symbol. Catalogs have longer ones than terms do.
@@ -70,7 +72,17 @@ def _are_words(*words: str) -> bool:
 
 def are_opposites(one: str, other: str) -> bool:
     """Both are in small letters."""
-    return _plainest(one) in _opposites_of(other)
+    if _plainest(one) not in _opposites_of(other):
+        return False
+    short, long = sorted((one, other), key=len)
+    standing_of = general_words().standing_of
+    has_lost_a_letter = long[1:] == short and standing_of(long) and not standing_of(short)
+    return not has_lost_a_letter
+
+
+def denies(word: str, root: str) -> bool:
+    """Whether the word is the other with a prefix such as un. Both are in small letters."""
+    return word.endswith(root) and word.removesuffix(root) in _DENYING_PREFIXES
 
 
 @lru_cache(1 << 16)
@@ -116,7 +128,18 @@ def case_matters(ours: str, theirs: str, term: str, name: str, is_numbered: bool
 
     A word `is_numbered` if digits follow it at once, as in a gene's symbol.
     """
-    if len(ours) == 1 or is_shouted(term) or is_shouted(name):
+    if len(ours) == 1:
+        # A letter that hangs on a plain word is a label, and anti-c and anti-C are two.
+        return f"-{theirs}" in name and bool(re.search(rf"[a-z]-{re.escape(theirs)}(?![\w-])", name))
+    if ours.isupper() or theirs.isupper():
+        # Capitals hide what parts Co from CO, and eGFR from EGFR.
+        mixed = theirs if ours.isupper() else ours
+        is_like_an_element = (
+            len(mixed) == 2 and mixed.istitle() and mixed.lower() not in HARMLESS["short_words"]
+        )
+        if is_like_an_element or _PREFIXED_SYMBOL.fullmatch(mixed):
+            return True
+    if is_shouted(term) or is_shouted(name):
         return False
     if has_inner_capitals(ours) or has_inner_capitals(theirs):
         plainer = theirs if has_inner_capitals(ours) else ours
