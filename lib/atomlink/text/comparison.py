@@ -191,7 +191,7 @@ class _Comparison:
             return
         after = self.ours[here + 1 : here + 2]
         is_numbered = bool(after) and after[0].form == Form.NUMBER and not after[0].gap
-        matters = ours.form in (Form.WORD, Form.LETTER) and case_matters(
+        matters = (ours.form == Form.WORD or len(ours.text) == 1) and case_matters(
             ours.text, theirs.text, self.term, self.name, is_numbered
         )
         self.found.append(

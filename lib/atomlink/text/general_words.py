@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from importlib.resources import files
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -76,9 +77,14 @@ def place_among(checksums: Array, word: str) -> int:
     return place if place < len(known) and known[place] == wanted else -1
 
 
-def are_among(checksums: Array, wanted: Array) -> Array:
-    """Whether each is one of the ascending checksums."""
-    return checksums.searchsorted(wanted, "right") > checksums.searchsorted(wanted)
+def among(checksums: Array, words: Sequence[str]) -> list[str]:
+    """Those of the words that ascending checksums hold."""
+    if not len(checksums):
+        return []
+    wanted = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint32, len(words))
+    return list(
+        compress(words, (checksums.take(checksums.searchsorted(wanted), mode="clip") == wanted).tolist())
+    )
 
 
 def _runs(word: str) -> Iterable[int]:

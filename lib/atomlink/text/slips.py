@@ -7,13 +7,21 @@ from string import ascii_lowercase
 
 from rapidfuzz.distance import OSA, Prefix
 
-from atomlink.text.general_words import Standing, are_among, general_words, word_checksums
+from atomlink.text.general_words import Standing, among, general_words
 from atomlink.text.usage import Usage
-from atomlink.text.word_forms import are_forms_of_one_word, are_opposites, denies, is_symbol
+from atomlink.text.word_forms import (
+    are_forms_of_one_word,
+    are_opposites,
+    denies,
+    is_symbol,
+    known_opposites_of,
+)
 
 _VOWELS = re.compile("[aeiouy]")
 _SHORTEST_MEANT, _SHORTEST_UNLISTED = 4, 5
 _LONGEST_SYMBOL = 6
+_SHORTEST_WITH_FEW_NEIGHBOURS = 7
+_TIMES_RARER = 5  # than the name's word, that a rival may be in a catalog
 # These were chosen on the development half of benchmarks/near_neighbours.py, and on synthetic slips.
 _USUAL_IN_A_CATALOG = 10  # uses
 _LEAST_SURPRISE = 5  # nats, by which a slip of a rare word is less like a word than that one
@@ -41,21 +49,29 @@ def is_slip(ours: str, theirs: str, term: str, name: str, usage: Usage) -> bool:
 
 @lru_cache(1 << 15)
 def _has_a_rival(written: str, meant: str, usage: Usage) -> bool:
-    """Whether a like slip leads here from another known word. To try every edit would take too long."""
-    at = Prefix.similarity(written, meant)
+    """Whether another word may as well have been meant. Most neighbours are too rare for that."""
+    if any(OSA.distance(written, opposite) == 1 for opposite in known_opposites_of(meant)):
+        return True
+    near, uses = _reached_by_like_slips(written, meant), usage.uses_of(meant)
+    rivals = [
+        word
+        for word in among(usage.words, near)
+        if word != meant and usage.uses_of(word) * _TIMES_RARER >= uses
+    ]
+    # A small catalog may lack the rival. The neighbour of a short word is seldom one of its field.
+    if uses < _USUAL_IN_A_CATALOG and len(meant) >= _SHORTEST_WITH_FEW_NEIGHBOURS:
+        words = general_words()
+        rivals += [word for word in among(words.hashes, near) if words.standing_of(word) >= Standing.ENGLISH]
+    return any(not are_forms_of_one_word(rival, meant) for rival in rivals)
+
+
+def _reached_by_like_slips(written: str, meant: str) -> list[str]:
+    """What else the same kind of slip could have spoilt. To try every edit would take too long."""
     if len(written) > len(meant):
-        near = [written[:at] + written[at + 1 :] for at in range(len(written))]
-    elif len(written) < len(meant):
-        near = [written[:at] + letter + written[at:] for letter in ascii_lowercase]
-    else:
-        places = (at,) if written[at + 1 :] == meant[at + 1 :] else (at, at + 1)
-        near = [written[:at] + letter + written[at + 1 :] for at in places for letter in ascii_lowercase]
-    checksums = word_checksums(near)
-    is_known = are_among(general_words().hashes, checksums) | are_among(usage.words, checksums)
-    return any(
-        near[at] != meant and not are_forms_of_one_word(near[at], meant)
-        for at in is_known.nonzero()[0].tolist()
-    )
+        return [written[:at] + written[at + 1 :] for at in range(len(written))]
+    at = Prefix.similarity(written, meant)
+    start, end = written[:at], written[at + (len(written) == len(meant)) :]
+    return [f"{start}{letter}{end}" for letter in ascii_lowercase]
 
 
 @lru_cache(1 << 15)

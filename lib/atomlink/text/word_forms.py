@@ -80,6 +80,18 @@ def are_opposites(one: str, other: str) -> bool:
     return not has_lost_a_letter
 
 
+@lru_cache(1 << 15)
+def known_opposites_of(word: str) -> list[str]:
+    """Those that are words, but for mere denials. A plural's are plurals."""
+    ending = "s" if _plainest(word) + "s" == word else ""
+    others = (other + ending for other in _opposites_of(word))
+    return [
+        other
+        for other in others
+        if not (denies(other, word) or denies(word, other)) and general_words().standing_of(other)
+    ]
+
+
 def denies(word: str, root: str) -> bool:
     """Whether the word is the other with a prefix such as un. Both are in small letters."""
     return word.endswith(root) and word.removesuffix(root) in _DENYING_PREFIXES
