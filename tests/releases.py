@@ -122,6 +122,15 @@ def write_tsv(path, *lines):
     return path
 
 
+def write_rows(path, table):
+    """The reverse of `read_tsv`."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, table[0], delimiter="\t")
+        writer.writeheader()
+        writer.writerows(table)
+    return path
+
+
 def invented_pairs(path, count, seed=0):
     """A file of synonyms, which swap a word for its twin, and of other pairs, which swap it for any other."""
     rng = random.Random(seed)

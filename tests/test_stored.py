@@ -76,6 +76,46 @@ def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
     assert (lake / "small/models/matcher/model.json").read_text() == card
 
 
+@pytest.fixture
+def reviewed(tmp_path):
+    """The terms that the stored verdicts are on, and the arguments for their release."""
+    folder = shutil.copytree(STORED / "version-2", tmp_path / "stored")
+    settings = {"workers.cache_dir": folder, "train.epochs": 1, "model.subword_rows": 2048}
+    return folder / "terms.tsv", {"lake": folder / "lake", "settings": settings}
+
+
+@pytest.mark.parametrize("version", ["verdicts-without-records", "verdicts-with-records"])
+def test_a_stored_insertion_keeps_its_verdicts(reviewed, version, tmp_path):
+    (terms, options), folder = reviewed, shutil.copytree(STORED / version / "inserted", tmp_path / "inserted")
+    with pytest.raises(api.InputError, match="holds verdicts"):
+        api.insert(terms, out=folder, **options)
+    api.insert(terms, out=tmp_path / "carried", previous=folder, **options)
+    api.insert(terms, out=folder, reviewed=folder / "reviewed.tsv", **options)
+    for out in (tmp_path / "carried", folder):
+        assert [
+            (row["concept"], row["verdict"], row["comment"]) for row in read_tsv(out / "reviewed.tsv")
+        ] == [
+            ("C35", "accept", "by the chart"),
+            ("C35", "reject", ""),
+            ("", "ignore", ""),
+        ]
+
+
+def test_stored_maps_keep_their_verdicts_and_gain_none(reviewed, tmp_path):
+    (terms, options), out = reviewed, tmp_path / "map.tsv"
+    plain = shutil.copy(STORED / "verdicts-without-records/map.tsv", tmp_path / "plain.tsv")
+    assert api.link(terms, out=out, reviewed=plain, **options)["reviewed"] == 0
+    plain.write_text(plain.read_text().replace("\tAo1\t", "\tB35\t"))
+    assert api.link(terms, out=out, reviewed=plain, **options)["reviewed"] == 1
+    assert read_tsv(out)[0]["link_concept"] == "C35"
+    api.link(terms, out=out, previous=STORED / "verdicts-with-records/map.tsv", **options)
+    assert [(row["link_code"], row["link_rejected"], row["link_comment"]) for row in read_tsv(out)] == [
+        ("B35", "", "by the chart"),
+        ("", "C35", ""),
+        ("", "", ""),
+    ]
+
+
 def test_a_stored_releases_settings_can_be_asked_for(stored):
     plan = api.run(
         lake=stored[0] / "lake",

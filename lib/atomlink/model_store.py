@@ -1,6 +1,7 @@
 """A trained model on disk: a JSON card and one NumPy archive, and nothing that could run code."""
 
 import json
+import re
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,7 @@ FORMAT_VERSION = 2
 METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
 NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
 CARD = "model.json"
+_REPLACED = re.compile(r"replaced-\d{6}\.json")
 _NORMALISER_OF_FORMAT = {1: "stems", 2: "stems-2"}  # for cards that name none
 # Settings that format version 1 lacks.
 _LATER = {
@@ -150,7 +152,10 @@ def home_of(release: Release, model: str) -> Location:
 
 
 def save_model(folder: Location, model: StoredModel) -> ModelCard:
-    """The card names the archive and is replaced last, so a model is whole at every moment."""
+    """The card names the archive and is replaced last, so a model is whole at every moment.
+
+    A model of another recipe that stood there is kept, until `clean`.
+    """
     try:
         previous = find_card(folder)
     except InputError:
@@ -158,10 +163,41 @@ def save_model(folder: Location, model: StoredModel) -> ModelCard:
     card = model.card.model_copy(update={"arrays": f"arrays-{uuid.uuid4().hex[:8]}.npz"})
     vocabulary = np.frombuffer("\n".join(model.words).encode(), np.uint8)
     write_arrays(folder / card.arrays, {**model.weights, "vocabulary": vocabulary, "vectors": model.vectors})
+    if is_kept := previous is not None and previous.fingerprint != card.fingerprint:
+        _keep_card(folder)
     (folder / CARD).write(card.model_dump_json(indent=2).encode())
-    if previous and previous.arrays:
+    if previous and previous.arrays and not is_kept:
         (folder / previous.arrays).delete()
     return card
+
+
+def replaced_cards(folder: Location) -> list[Location]:
+    """Those of the models that the folder keeps beside its own, the oldest first."""
+    return [file for file in folder.children() if _REPLACED.fullmatch(file.name)]
+
+
+def restore_card(folder: Location, replaced: Location) -> None:
+    if find_card(folder):
+        _keep_card(folder)
+    (folder / CARD).write(replaced.read())
+    replaced.delete()
+
+
+def replaced_files(folder: Location) -> list[Location]:
+    """The cards and archives of the replaced models."""
+    cards, own = replaced_cards(folder), find_card(folder)
+    archives = {ModelCard.model_validate_json(card.read()).arrays for card in cards} - {
+        own.arrays if own else "",
+        "",
+    }
+    return [*(file for name in sorted(archives) if (file := folder / name).is_file()), *cards]
+
+
+def _keep_card(folder: Location) -> None:
+    number = 1 + max(
+        (int(file.name.split("-")[1].removesuffix(".json")) for file in replaced_cards(folder)), default=0
+    )
+    (folder / f"replaced-{number:06}.json").write((folder / CARD).read())
 
 
 def find_card(folder: Location) -> ModelCard | None:

@@ -27,6 +27,7 @@ class InsertCounts(TypedDict):
     to_review: int
     reviewed: int
     ignored: int
+    reference: NotRequired[Json]
 
 
 class Agreement(TypedDict):

@@ -1,16 +1,20 @@
 """Files at a local path or a URI, without a JVM."""
 
 import fcntl
+import glob
 import hashlib
 import os
 import re
 import shutil
+import signal
+import stat
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
@@ -18,6 +22,8 @@ from pyarrow import fs
 
 from atomlink.errors import InputError
 from atomlink.stores import open_store
+
+_LOCKED_WITHIN = 1  # seconds, after which even an empty draft has its lock
 
 
 @dataclass(frozen=True)
@@ -127,27 +133,8 @@ class Location:
     @contextmanager
     def replacing(self) -> Iterator[BinaryIO]:
         """Write the file so that readers see the old content or the new, never a part."""
-        system, path = self.resolve()
-        draft = f"{path}.{uuid.uuid4().hex}.partial"
-        if not self.uri.startswith("s3a://"):
-            system.create_dir(path.rpartition("/")[0])
-        try:
-            with (
-                open(draft, "wb")
-                if self.is_local
-                else system.open_output_stream(draft, compression=None) as stream
-            ):
-                yield stream
-                if self.is_local:
-                    stream.flush()
-                    os.fsync(stream.fileno())
-            system.move(draft, path)
-        except BaseException as error:
-            if system.get_file_info(draft).type == fs.FileType.File:
-                system.delete_file(draft)
-            if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
-                raise OSError(error.errno, error.strerror, self.uri) from None
-            raise
+        with replacing_together() as draft:
+            yield draft(self)
 
     @contextmanager
     def locked(self, stage: str) -> Iterator[None]:
@@ -198,28 +185,96 @@ class Location:
             system.delete_file(path)
 
 
+class _Draft:
+    """A file's next content, beside it. A link keeps its target, and the file its permissions."""
+
+    def __init__(self, file: Location) -> None:
+        self.file, (self.system, path) = file, file.resolve()
+        self.target = os.path.realpath(path) if file.is_local else path
+        self.path = f"{self.target}.{uuid.uuid4().hex}.partial"
+        if not file.uri.startswith("s3a://"):
+            self.system.create_dir(self.target.rpartition("/")[0])
+        if not file.is_local:
+            self.stream: BinaryIO = self.system.open_output_stream(self.path, compression=None)
+            return
+        _clear_drafts(Path(self.target))
+        self.stream = open(self.path, "wb")  # noqa: SIM115
+        try_lock(self.stream)
+        with suppress(FileNotFoundError):
+            old = os.stat(self.target)
+            os.chmod(self.path, stat.S_IMODE(old.st_mode))
+            with suppress(PermissionError):  # Only the owner's own groups can be given.
+                os.chown(self.path, -1, old.st_gid)
+
+    def finish(self) -> None:
+        """A local draft stays open, and so locked, until it has taken its place."""
+        if self.file.is_local:
+            self.stream.flush()
+            os.fsync(self.stream.fileno())
+        else:
+            self.stream.close()
+
+    def take_place(self) -> None:
+        self.system.move(self.path, self.target)
+
+    def discard(self) -> None:
+        with suppress(OSError):  # What could not be written has been reported.
+            self.stream.close()
+        if self.system.get_file_info(self.path).type == fs.FileType.File:
+            self.system.delete_file(self.path)
+
+
+def _clear_drafts(file: Path) -> None:
+    """Those of killed runs, which hold no lock any more."""
+    for draft in file.parent.glob(f"{glob.escape(file.name)}.{'[0-9a-f]' * 32}.partial"):
+        with suppress(OSError), draft.open("ab") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.time() - draft.stat().st_mtime > _LOCKED_WITHIN or draft.stat().st_size:
+                draft.unlink()
+
+
 @contextmanager
-def replacing_together() -> Iterator[Callable[[Location], BinaryIO]]:
-    """Yields a function that opens the next file. A full disk then leaves all of them as they were."""
-    streams: list[BinaryIO] = []
-    with ExitStack() as drafts:
+def replacing_together(check: Callable[[], None] | None = None) -> Iterator[Callable[[Location], BinaryIO]]:
+    """Yields a function that opens the next file. None takes its place before all are whole.
 
-        def draft(file: Location) -> BinaryIO:
-            for stream in streams:
-                stream.flush()
-            streams.append(drafts.enter_context(file.replacing()))
-            return streams[-1]
+    A `check` runs just before that, while no other checked writer can change the same folders.
+    """
+    drafts: list[_Draft] = []
+    current: Location | None = None
 
-        yield draft
+    def draft(file: Location) -> BinaryIO:
+        nonlocal current
+        if drafts:
+            drafts[-1].finish()
+        current = file
+        drafts.append(_Draft(file))
+        stack.callback(drafts[-1].discard)
+        return drafts[-1].stream
+
+    with ExitStack() as stack:
+        try:
+            yield draft
+            if drafts:
+                drafts[-1].finish()
+        except OSError as error:
+            is_of_a_draft = error.filename is None or str(error.filename).endswith(".partial")
+            if error.errno and current and is_of_a_draft:
+                raise OSError(error.errno, error.strerror, current.uri) from None
+            raise
+        if check:
+            for folder in sorted({os.path.dirname(own.target) for own in drafts if own.file.is_local}):
+                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                with suppress(OSError):  # Some cluster file systems have no locks.
+                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+            check()
+        # Stop signals wait until the last file has its place.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        for own in drafts:
+            own.take_place()
 
 
-def write_together(files: Mapping[Location, bytes]) -> None:
-    with replacing_together() as draft:
-        for file, content in files.items():
-            draft(file).write(content)
-
-
-def try_lock(file: IO[str]) -> bool:
+def try_lock(file: IO[Any]) -> bool:
     """Whether no other process holds the file. The lock ends with the process, however that ends."""
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -67,6 +67,19 @@ def test_true_answers_rebuild_the_whole_release(loop):
     assert (changes["added"], changes["removed"], summary["undecided"]) == (len(new) - len(old), 0, 0)
 
 
+def test_an_applied_vocabulary_does_not_rename_a_concept(loop, tmp_path):
+    lake, options = shutil.copytree(loop[0] / "lake", tmp_path / "lake"), loop[2] | {"out": tmp_path / "out"}
+    terms = [{"source": "0", "code": "1", "term": "The wheezes"}]
+    options |= {"lake": lake, "reviewed": write_tsv(tmp_path / "r.tsv", ("code", "concept"), (1, "O1"))}
+    names = []
+    for release, applied in (("old", "ours"), ("ours", "again")):
+        api.insert(terms, release=release, **options | {"out": tmp_path / applied})
+        names.append(read_tsv(tmp_path / applied / "decisions.tsv")[0]["concept_name"])
+        if release == "old":
+            api.apply(tmp_path / applied, name=applied, lake=lake)
+    assert names == [spelt("organ1 disorder")] * 2
+
+
 def test_a_run_goes_on_from_the_applied_atoms(loop, quick):
     plan = api.run(lake=loop[0] / "lake", release="new", dry_run=True, settings=quick)
     assert [step["stage"] for step in plan["steps"] if not step["runs"]] == ["ingest"]

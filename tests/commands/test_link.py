@@ -15,7 +15,7 @@ import pytest
 from openpyxl.worksheet.table import Table
 
 from atomlink import api
-from atomlink.formats.mappings.links import LINK_COLUMNS
+from atomlink.formats.mappings.links import LINK_COLUMNS, REVIEW_COLUMNS
 from releases import command, read_tsv, validate_sssom, write_tsv
 
 SHEET = [
@@ -66,7 +66,7 @@ def test_every_row_and_cell_comes_back(linker, tmp_path, given, wanted):
     summary = linker.link(save(tmp_path / f"in.{given}", SHEET), out=tmp_path / f"out.{wanted}")
     lines = load(tmp_path / f"out.{wanted}")
     assert [line[:3] for line in lines] == SHEET
-    assert lines[0][3:] == LINK_COLUMNS.names
+    assert lines[0][3:] == [*LINK_COLUMNS.names, *REVIEW_COLUMNS]
     assert [line[8] for line in lines[1:]] == STATUSES
     assert [summary[key] for key in ("rows", "accepted", "review", "no_match")] == [6, 2, 1, 3]
 
@@ -94,7 +94,7 @@ def test_a_workbook_keeps_its_title_numbers_and_other_sheets(linker, tmp_path):
         "000",
     )
     assert (sheet["H3"].value, sheet["H4"].value) == ("link_status", "accepted")
-    assert (sheet.tables["Visits"].ref, sheet.tables["Visits"].column_names[-1]) == ("A3:I4", "link_reason")
+    assert (sheet.tables["Visits"].ref, sheet.tables["Visits"].column_names[-1]) == ("A3:M4", "link_record")
 
 
 @pytest.mark.parametrize(
@@ -149,12 +149,12 @@ def test_exports_hold_each_decided_term_once(linker, tmp_path):
 def test_athenas_tables_lead_to_the_standard_concept(linker, tmp_path):
     write_tsv(
         tmp_path / "CONCEPT.csv",
-        ("concept_id", "vocabulary_id", "standard_concept", "concept_code"),
+        ("concept_id", "vocabulary_id", "standard_concept", "concept_code", "concept_name", "domain_id"),
         *[
-            (1, "MeSH", "", "D001249"),
-            (2, "SNOMED", "S", "22"),
-            (3, "SNOMED", "S", "33"),
-            (4, "Other", "S", "D001249"),
+            (1, "MeSH", "", "D001249", "a", "Condition"),
+            (2, "SNOMED", "S", "22", "b", "Condition"),
+            (3, "SNOMED", "S", "33", "c", "Condition"),
+            (4, "Other", "S", "D001249", "d", "Condition"),
         ],
     )
     write_tsv(

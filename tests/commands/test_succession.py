@@ -210,9 +210,7 @@ def test_verdicts_follow_merges(line, quick, tmp_path):
         tmp_path / "r.tsv", ("code", "concept", "verdict"), ("1", line["merged"], "accept"), *rejections
     )
     assert api.insert(terms, reviewed=both, **options)["reviewed"] == 1
-    with pytest.raises(api.InputError, match="has been retired"):
-        api.insert(
-            terms,
-            reviewed=write_tsv(tmp_path / "r.tsv", ("code", "concept"), ("1", line["deleted"])),
-            **options,
-        )
+    retired = write_tsv(tmp_path / "r.tsv", ("code", "concept"), ("1", line["deleted"]))
+    api.insert(terms, reviewed=retired, **options | {"out": tmp_path / "other"})
+    (row,) = read_tsv(tmp_path / "other/review.tsv")
+    assert f"{line['deleted']}, which this release no longer has" in row["reason"]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from atomlink.errors import InputError
 from atomlink.formats.mappings.oaei import read_mappings, to_alignment
-from atomlink.formats.mappings.reviews import read_verdicts
 from atomlink.formats.mappings.sssom import Mapping, Reference
+from atomlink.formats.mappings.verdict_files import read_verdicts
 from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.storage import Location
@@ -181,9 +181,15 @@ def test_codes_do_not_depend_on_the_order_of_classes():
 
 def test_verdicts_by_other_names_and_a_doubtful_one():
     verdicts = read("code,concept,Decision\n1,C1,reject\n2,C2,\n3,new,yes\n", reader=read_verdicts)
-    assert [(verdict.concept, verdict.is_accepted) for verdict in verdicts] == [("C1", False), ("NEW", True)]
+    assert [(own.concept, own.verdict) for own in verdicts] == [("C1", "reject"), ("NEW", "accept")]
     with pytest.raises(InputError, match="line 2: the concept was changed"):
         read("code,concept,verdict,proposed\n1,C2,reject,C1\n", reader=read_verdicts)
+
+
+def test_a_users_own_columns_do_not_pass_for_a_verdicts(capfd):
+    (verdict,) = read("row,code,concept,round,date\n7,1,C1,second,02/01/2025\n", reader=read_verdicts)
+    assert (verdict.row, verdict.round, verdict.date) == ("", 0, "")
+    assert "line 2: the date '02/01/2025' is not written as" in capfd.readouterr().err
 
 
 def test_dropped_names_are_counted_and_imports_named(capfd):

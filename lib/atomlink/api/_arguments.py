@@ -18,7 +18,7 @@ from atomlink.storage import Location
 
 PathLike = str | Path
 Table = Any  # a path, a list, or a pandas or Arrow table
-Column = str | Sequence[str] | Mapping[str, str] | None
+Column = str | Sequence[str] | Mapping[str, str | list[str]] | None
 Overrides = Mapping[str, object] | None
 Result = dict[str, Any]
 SAMPLE = Path(__file__).parent.with_name("sample")
@@ -60,14 +60,22 @@ def is_path(given: object) -> bool:
 
 
 def table_options(column: Column, sheet: str | None, encoding: str | None) -> TableOptions:
-    """A header without a role is that of the terms."""
-    if not isinstance(column, Mapping):
-        given = column if isinstance(column, list | tuple) else [column] * (column is not None)
-        parts = (re.fullmatch(r"(?s)(?:\s*(\w+)\s*=)?(.*)", str(own)) for own in given)
-        column = {own[1] or "term": own[2] for own in parts if own}
-    return TableOptions(
-        {role.lower(): str(header) for role, header in column.items()}, sheet or "", encoding or ""
-    )
+    """A header without a role is that of the terms. Several such make one term."""
+    if isinstance(column, Mapping):
+        pairs = [
+            (role, own)
+            for role, given in column.items()
+            for own in (given if isinstance(given, list) else [given])
+        ]
+    else:
+        listed = column if isinstance(column, list | tuple) else [column] * (column is not None)
+        parts = (re.fullmatch(r"(?s)(?:\s*(\w+)\s*=)?(.*)", str(own)) for own in listed)
+        pairs = [(own[1] or "term", own[2]) for own in parts if own]
+    headers, terms = {}, 0
+    for role, header in pairs:
+        terms += role.lower() == "term"
+        headers[f"term_{terms}" if role.lower() == "term" and terms > 1 else role.lower()] = str(header)
+    return TableOptions(headers, sheet or "", encoding or "")
 
 
 def locate_table(

@@ -22,13 +22,20 @@ from atomlink.api._arguments import (
     table_options,
 )
 from atomlink.commands import data_stages, train_model
+from atomlink.commands.outputs import Outputs
 from atomlink.config import Settings
 from atomlink.console import say
 from atomlink.errors import InputError
-from atomlink.formats.mappings.examples import read_examples
+from atomlink.formats.mappings.verdict_files import read_verdicts, says_verdicts
 from atomlink.formats.table_files import TableOptions
 from atomlink.formats.tabular.objects import as_text, is_instance, text_table
-from atomlink.formats.tabular.term_sheets import TermSheet, read_term_sheet, roles_of, with_columns
+from atomlink.formats.tabular.term_sheets import (
+    FURTHER_TERMS,
+    TermSheet,
+    read_term_sheet,
+    roles_of,
+    with_columns,
+)
 from atomlink.lake.release import Release
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.stages.ingest.inputs import find_input
@@ -38,6 +45,7 @@ if TYPE_CHECKING:
     from atomlink.commands.link_index import StoredLinker
 
 _Sources = str | Sequence[str]
+Tables = Any  # a `Table`, or a list of several
 _OF_EXAMPLES = "example_"
 
 
@@ -57,8 +65,14 @@ class Linker:
         to: _Sources = (),
         precision: float = 0.98,
         best_guess: bool = False,
+        top: int = 1,
+        reviewed: Tables = (),
+        previous: Table = None,
+        reference: Table = None,
         sssom: PathLike | None = None,
         omop: PathLike | None = None,
+        usagi: PathLike | None = None,
+        conceptmap: PathLike | None = None,
         athena: PathLike | None = None,
         page: PathLike | None = None,
         column: Column = None,
@@ -66,26 +80,55 @@ class Linker:
         encoding: str | None = None,
     ) -> Any:
         """As the function `link`."""
-        from atomlink.commands.link import LinkFiles, link
+        from atomlink.commands.link import link
+        from atomlink.commands.link_options import LinkFiles
         from atomlink.matching.linking.linker import LinkOptions
 
-        options, reading = LinkOptions(_listed(to), precision, best_guess), _of_terms(column, sheet, encoding)
+        options, reading = (
+            LinkOptions(_listed(to), precision, best_guess, top),
+            _of_terms(column, sheet, encoding),
+        )
+        # Verdicts may come in the user's own columns, or in any others.
+        alike = replace(reading, must_fit=False)
+        earlier, known = (
+            None if own is None else locate_table(own, alike, self._settings, "the table")
+            for own in (previous, reference)
+        )
+        paths = {
+            "out": out,
+            "sssom": sssom,
+            "omop": omop,
+            "usagi": usagi,
+            "conceptmap": conceptmap,
+            "page": page,
+            "athena": athena,
+        }
         files = LinkFiles(
-            *(locate(own, self._settings) if own else None for own in (out, sssom, omop, athena, page))
+            reviewed=_tables(reviewed, alike, self._settings, "reviewed"),
+            previous=earlier,
+            reference=known,
+            **{name: locate(path, self._settings) for name, path in paths.items() if path},
         )
         if is_instance(terms, "pyspark.sql", "DataFrame"):
             from atomlink.commands.link_spark import link_frame
 
-            if out or sssom or omop or page:
-                raise InputError("A Spark DataFrame comes back as one. Save it with its own `write`.")
-            name = terms.columns[roles_of(terms.columns, reading, "The DataFrame").index("term")]
-            return link_frame(terms, name, self._stored(), options)
+            if files != LinkFiles(reviewed=[]) or top > 1:
+                raise InputError(
+                    "A Spark DataFrame comes back as one, with no files, verdicts or `top`. "
+                    "Save it with its own `write`."
+                )
+            roles = roles_of(terms.columns, reading, "The DataFrame")
+            names = [terms.columns[roles.index(role)] for role in ("term", *FURTHER_TERMS) if role in roles]
+            return link_frame(terms, names, self._stored(), options)
         if is_path(terms) and not out:
             raise InputError(f"{terms} is taken for a file, which needs `out`. Put a single term in a list.")
-        files.check([*self._inputs, *([locate(terms, self._settings)] if is_path(terms) else [])])
+        origin = locate_table(terms, alike, self._settings) if is_path(terms) else None
+        outputs = files.outputs([*self._inputs, *filter(None, [origin])])
         terms = terms if is_path(terms) or hasattr(terms, "__len__") else list(terms)
         given = _sheet_of(terms, reading, self._settings)
-        answers, summary = link(given, self._stored, options, files, self._settings)
+        if not origin and says_verdicts(given.table.column_names):
+            origin = locate_table(given.table, alike, self._settings, "the table")
+        answers, summary = link(given, origin, self._stored(), options, files, outputs, self._settings)
         return summary if is_path(terms) else _beside(terms, answers)
 
     def lookup(self, *terms: str | Sequence[str], to: _Sources = (), top: int = 5) -> Result:
@@ -123,8 +166,14 @@ def link(
     examples: Table = None,
     precision: float = 0.98,
     best_guess: bool = False,
+    top: int = 1,
+    reviewed: Tables = (),
+    previous: Table = None,
+    reference: Table = None,
     sssom: PathLike | None = None,
     omop: PathLike | None = None,
+    usagi: PathLike | None = None,
+    conceptmap: PathLike | None = None,
     athena: PathLike | None = None,
     page: PathLike | None = None,
     column: Column = None,
@@ -140,23 +189,36 @@ def link(
 
     A pandas, Arrow or Spark table comes back with the `link_` columns added, and a list as a list of
     dictionaries. A file is written to `out`, and a summary comes back. `examples` are trusted mappings.
+    `reviewed` holds verdicts on these rows, and `previous` is an earlier output whose verdicts carry over.
     """
     reading = _of_terms(column, sheet, encoding)
     shared = {
         role: header
         for role, header in table_options(column, None, None).headers.items()
-        if role not in ("code", "source")
+        if role not in ("code", "source", "count")
     }
     of_examples = replace(reading, headers=shared, must_fit=False)
     linker = _linker(
         examples, of_examples, to, workers, lake, release, settings_of(config, settings, lake, release)
     )
-    files = {"out": out, "sssom": sssom, "omop": omop, "athena": athena, "page": page}
+    files = {
+        "out": out,
+        "sssom": sssom,
+        "omop": omop,
+        "usagi": usagi,
+        "conceptmap": conceptmap,
+        "athena": athena,
+        "page": page,
+    }
     return linker.link(
         terms,
         to=to,
         precision=precision,
         best_guess=best_guess,
+        top=top,
+        reviewed=reviewed,
+        previous=previous,
+        reference=reference,
         column=column,
         sheet=sheet,
         encoding=encoding,
@@ -195,17 +257,17 @@ def embed(
     settings: Overrides = None,
 ) -> Any:
     """Each term's vector from the release's encoder: as Parquet in `out`, or else as a NumPy matrix."""
-    from atomlink.commands import link, link_index
+    from atomlink.commands import embed, link_index
 
     chosen = settings_of(config, settings, lake, release)
     file = locate(out, chosen) if out else None
     if file and file.name.lower().endswith((".csv", ".tsv", ".xlsx", ".txt")):
         raise InputError(f"--out: vectors are written as Parquet, so {file.name} should end in .parquet.")
-    link.check_apart({"--out": file}, [locate(terms, chosen)] if is_path(terms) else [])
+    Outputs.of_options({"--out": file}, [locate(terms, chosen)] if is_path(terms) else [])
     texts = _sheet_of(terms, table_options(column, sheet, encoding), chosen).terms
     matcher = train_model.current_matcher_of(_release_or_sample(lake, release, chosen), workers, chosen)
     encoder = link_index.encoder_of(matcher, chosen)
-    return link.embed(texts, encoder, file) if file else link.vectors_of(texts, encoder)
+    return embed.embed(texts, encoder, file) if file else embed.vectors_of(texts, encoder)
 
 
 def _linker(
@@ -218,21 +280,31 @@ def _linker(
     settings: Settings,
 ) -> Linker:
     """It opens the release at its first call, so that bad arguments are refused before any long work."""
+    # An example's code is its answer. Roles that are given for the examples alone win.
     roles = sorted(reading.headers, key=lambda role: role.startswith(_OF_EXAMPLES))
-    reading = replace(
-        reading, headers={role.removeprefix(_OF_EXAMPLES): reading.headers[role] for role in roles}
-    )
-    file = None if examples is None else locate_table(examples, reading, settings, "examples")
+    plain = {role.removeprefix(_OF_EXAMPLES): reading.headers[role] for role in roles}
+    headers = {f"target_{role}" if role in ("code", "source") else role: own for role, own in plain.items()}
+    files = _tables(examples, replace(reading, headers=headers), settings, "examples")
 
     @cache
     def stored() -> "StoredLinker":
         from atomlink.commands.link_index import linker_of
 
-        given, release = read_examples(file) if file else None, _release_or_sample(lake, name, settings)
+        given, release = list(map(read_verdicts, files)), _release_or_sample(lake, name, settings)
         linker = linker_of(release, _listed(to), workers, settings)
-        return linker if given is None else linker.taught(given, _listed(to), settings.seed)
+        return linker.taught(given, _listed(to), settings.seed) if files else linker
 
-    return Linker(stored, [file] if file else [], settings)
+    return Linker(stored, files, settings)
+
+
+def _tables(given: Tables, reading: TableOptions, settings: Settings, name: str) -> list[Location]:
+    """A list of paths or of tables is several. A list of rows is one."""
+    if given is None:
+        return []
+    is_several = isinstance(given, list | tuple) and all(
+        is_path(own) or hasattr(own, "columns") for own in given
+    )
+    return [locate_table(own, reading, settings, name) for own in (given if is_several else [given])]
 
 
 def _release_or_sample(lake: PathLike, name: str | None, settings: Settings) -> Release:

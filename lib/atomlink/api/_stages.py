@@ -261,11 +261,34 @@ def clean(
     config: PathLike = "default",
     settings: Overrides = None,
 ) -> Result:
-    """Free the old table versions that no model needs. `keep` names models that were moved after training."""
+    """Free replaced models, the table versions that no model needs, and what the cache has of examples.
+
+    `keep` names models that were moved after training.
+    """
     from atomlink.commands import upkeep
+    from atomlink.datasets.node_cache import NodeCache
 
     chosen = settings_of(config, settings, lake, release)
-    return upkeep.clean(locate(lake, chosen), release, locate_all(keep, chosen), dry_run)
+    return upkeep.clean(
+        locate(lake, chosen), release, locate_all(keep, chosen), dry_run, NodeCache.of(chosen.workers)
+    )
+
+
+def restore(
+    model_dir: PathLike | None = None,
+    *,
+    lake: PathLike = "lake",
+    release: str | None = None,
+    config: PathLike = "default",
+    settings: Overrides = None,
+) -> Result:
+    """Put back the model that `train` replaced in `model_dir`, or else the atoms that `ingest` replaced."""
+    from atomlink.commands import restore
+
+    chosen = settings_of(config, settings, lake, release)
+    if model_dir:
+        return restore.restore_model(locate(model_dir, chosen))
+    return restore.restore_atoms(release_in(lake, release, chosen))
 
 
 def doctor(

@@ -48,6 +48,7 @@ def insert(
     precision: float = 0.98,
     reviewed: PathLike | Sequence[PathLike] = (),
     previous: PathLike | None = None,
+    reference: PathLike | None = None,
     model_dir: PathLike | None = None,
     workers: int = 1,
     column: Column = None,
@@ -62,6 +63,7 @@ def insert(
 
     `model_dir` replaces the release's matcher, or with another kind of model scores its candidates.
     `previous` is the `out` of the same vocabulary's insertion into an earlier release.
+    A `reference` only measures.
     """
     from atomlink.commands import insert
 
@@ -69,8 +71,10 @@ def insert(
     model = locate(model_dir, chosen) if model_dir else None
     file = locate_table(terms, table_options(column, sheet, encoding), chosen)
     places = file, release_in(lake, release, chosen), locate(out, chosen)
-    earlier = locate(previous, chosen) if previous else None
-    return insert.insert(*places, model, precision, locate_all(reviewed, chosen), earlier, workers, chosen)
+    earlier, answers = (locate(path, chosen) if path else None for path in (previous, reference))
+    return insert.insert(
+        *places, model, precision, locate_all(reviewed, chosen), earlier, answers, workers, chosen
+    )
 
 
 def align(

@@ -111,6 +111,7 @@ def insert(
     previous: Annotated[
         str | None, option("DIR", "This vocabulary's insertion into an earlier release.")
     ] = None,
+    reference: Annotated[str | None, option("FILE", "Known answers, only to measure against.")] = None,
     model: Annotated[
         str | None, option("MODEL_DIR", "Another matcher, or any model to score the candidates.")
     ] = None,
@@ -123,6 +124,7 @@ def insert(
         precision=precision,
         reviewed=reviewed or (),
         previous=previous,
+        reference=reference,
         model_dir=model,
         **shared,
     )
@@ -207,8 +209,19 @@ def clean(
     release: Annotated[str | None, option("NAME", "By default all of them.")] = None,
     **shared: Any,
 ) -> Result:
-    """Free the old table versions that no model needs."""
+    """Free what was replaced and no model needs, and say what that loses."""
     return api.clean(keep=keep or (), dry_run=dry_run, release=release, **shared)
+
+
+@command(*IN_LAKE)
+def restore(
+    model_dir: Annotated[
+        str | None, argument("[MODEL_DIR]", "Without it, the release's atoms are put back.")
+    ] = None,
+    **shared: Any,
+) -> Result:
+    """Put back what `train` or `ingest` replaced."""
+    return api.restore(model_dir, **shared)
 
 
 @command("workers", *IN_LAKE, describe=describe_checks)

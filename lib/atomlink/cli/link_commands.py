@@ -9,7 +9,7 @@ from atomlink.report.terminal.lookups import describe_lookup
 
 Terms = Annotated[str, argument("TERMS", "A table with a column of terms: CSV, TSV, xlsx or Parquet.")]
 To = Annotated[list[str] | None, option("SOURCE", "Answer with this source's codes; may be repeated.")]
-Examples = Annotated[str | None, option("FILE", "Trusted mappings: term and code, or a reviewed output.")]
+Examples = Annotated[list[str] | None, option("FILE", "Trusted mappings to learn from; may be repeated.")]
 
 
 @command(*READS_TABLE, "workers", *IN_LAKE)
@@ -18,6 +18,12 @@ def link(
     out: Annotated[str, option("FILE", "The same table with the answers: .csv, .tsv, .xlsx or .parquet.")],
     to: To = None,
     examples: Examples = None,
+    reviewed: Annotated[
+        list[str] | None, option("FILE", "An edited output, or other verdicts; may be repeated.")
+    ] = None,
+    previous: Annotated[str | None, option("MAP", "An earlier output, whose verdicts carry over.")] = None,
+    reference: Annotated[str | None, option("FILE", "Known answers, only to measure against.")] = None,
+    top: Annotated[int, option("K", "Give the next candidates too, in further columns.")] = 1,
     precision: Annotated[float, option("SHARE", "The least confidence of an accepted row.")] = 0.98,
     best_guess: Annotated[
         bool, typer.Option("--best-guess", help="Give a concept even where the status is no_match.")
@@ -25,12 +31,16 @@ def link(
     page: Annotated[str | None, option("FILE", "Also write an HTML page to review the rows in.")] = None,
     sssom: Annotated[str | None, option("FILE", "Also write the decided rows as SSSOM.")] = None,
     omop: Annotated[str | None, option("FILE", "Also write OMOP's source_to_concept_map.")] = None,
+    usagi: Annotated[str | None, option("FILE", "Also write Usagi's mapping file.")] = None,
+    conceptmap: Annotated[str | None, option("FILE", "Also write a FHIR ConceptMap.")] = None,
     athena: Annotated[str | None, option("DIR", "An Athena download, for OMOP's concept ids.")] = None,
     **shared: Any,
 ) -> Result:
     """Find the concept and the code of each term in a table."""
-    options: Result = {"examples": examples, "precision": precision, "best_guess": best_guess, "page": page}
-    return api.link(terms, out=out, to=to or (), sssom=sssom, omop=omop, athena=athena, **options, **shared)
+    read: Result = {"examples": examples, "reviewed": reviewed, "previous": previous, "reference": reference}
+    written: Result = {"page": page, "sssom": sssom, "omop": omop, "usagi": usagi, "conceptmap": conceptmap}
+    options: Result = {"to": to or (), "precision": precision, "best_guess": best_guess, "top": top}
+    return api.link(terms, out=out, athena=athena, **read, **written, **options, **shared)
 
 
 @command(*IN_LAKE, describe=describe_lookup)

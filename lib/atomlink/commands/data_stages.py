@@ -31,7 +31,7 @@ def ingest(release: Release, given: Input, settings: Settings) -> Json:
     if (stored := release.find(ATOMS)) and stored.manifest.recipe.inputs != recipe.inputs:
         warn(
             f"Release {release.name} came from other files, and will be replaced. "
-            "To keep it, stop now and give --release."
+            "Until `atomlink clean`, `atomlink restore` puts it back."
         )
 
     def build(recipe: Recipe) -> Manifest:

@@ -1,138 +1,165 @@
-"""`link` and `embed`: a user's terms in, and their concepts or vectors out."""
+"""`link`: a user's terms and their reviewers' verdicts in, and a map out."""
 
-import os
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
+from atomlink.commands.cached_examples import OUTPUT_NOTES
 from atomlink.commands.link_index import StoredLinker
+from atomlink.commands.link_options import LinkFiles
+from atomlink.commands.link_verdicts import Carried, SheetVerdicts
+from atomlink.commands.outputs import Outputs, check_covered, stored_verdicts
+from atomlink.commands.references import agreement_with
 from atomlink.config import Settings
-from atomlink.console import say
+from atomlink.console import warn
 from atomlink.errors import InputError
-from atomlink.formats.limits import check_name
-from atomlink.formats.mappings.links import STATUSES, as_mapping, distinct_links
-from atomlink.formats.mappings.omop import source_to_concept_map
-from atomlink.formats.mappings.sssom import to_sssom
+from atomlink.formats.mappings import sssom
+from atomlink.formats.mappings.links import LINK_COLUMNS, REVIEW_COLUMNS, STATUSES
+from atomlink.formats.mappings.records import to_records
 from atomlink.formats.mappings.statuses import Status
+from atomlink.formats.mappings.verdict_files import header_of, read_verdict_file, read_verdicts, says_verdicts
+from atomlink.formats.mappings.verdicts import comment_of
 from atomlink.formats.tabular.term_sheets import TermSheet
-from atomlink.formats.tabular.writers import check_fits, format_of, write_table
-from atomlink.machine import usable_cores
-from atomlink.matching.linking.linker import LinkOptions
-from atomlink.matching.linking.term_encoder import TermEncoder
-from atomlink.numeric.arrays import Array, unit
+from atomlink.formats.tabular.writers import check_fits
+from atomlink.machine import collecting_garbage_rarely, usable_cores
+from atomlink.matching.data.catalog import NONE
+from atomlink.matching.linking.linker import LinkOptions, without_guesses
+from atomlink.matching.linking.reviewed_links import rejected_codes, reviewed_links
+from atomlink.matching.verdicts.review import Bound, Review, merged
 from atomlink.results import Json, stage_result
-from atomlink.storage import Location, replacing_together
-from atomlink.text.free_text import UNTAGGED
-from atomlink.text.names import Names
-
-_VECTORS_AT_ONCE = 20_000
+from atomlink.storage import Location
 
 
-@dataclass(frozen=True)
-class LinkFiles:
-    """Named as their options are."""
-
-    out: Location | None
-    sssom: Location | None
-    omop: Location | None
-    athena: Location | None
-    page: Location | None
-
-    def check(self, inputs: list[Location]) -> None:
-        for option, file in (("--out", self.out), ("--omop", self.omop)):
-            if file:
-                format_of(file, option)
-        if self.athena and not (self.omop and self.athena.is_folder()):
-            raise InputError("--athena names the folder of an Athena download, and goes with --omop.")
-        check_apart(
-            {"--out": self.out, "--sssom": self.sssom, "--omop": self.omop, "--page": self.page}, inputs
-        )
-
-
-def check_apart(outputs: Mapping[str, Location | None], inputs: list[Location]) -> None:
-    taken = {_identity(file): "an input" for file in inputs}
-    for option, file in outputs.items():
-        if file and _identity(file) in taken:
-            raise InputError(
-                f"{option}: {file} is {taken[_identity(file)]}, and is never overwritten. Name another."
-            )
-        if file:
-            taken[_identity(file)] = f"the file of {option}"
-
-
+@collecting_garbage_rarely()
 def link(
     sheet: TermSheet,
-    stored: Callable[[], StoredLinker],
+    origin: Location | None,
+    stored: StoredLinker,
     options: LinkOptions,
     files: LinkFiles,
+    outputs: Outputs,
     settings: Settings,
 ) -> tuple[pa.Table, Json]:
-    """The answers, and their summary."""
-    started = time.monotonic()
-    if files.out:
-        check_fits(files.out, sheet.table)
-    answers = stored().linker.link(sheet.terms, options, usable_cores())
-    links = list(distinct_links(sheet, answers)) if files.sssom or files.omop else []
-    if to_review := sum(own.status == Status.REVIEW for own in links):
-        say(f"The exports leave out the {to_review:,} term(s) that are still to review.")
-    counted = Counter(
-        {own["values"]: own["counts"] for own in pc.value_counts(answers["link_status"]).to_pylist()}
+    """The columns to add, and their summary. `origin` is the sheet's file."""
+    started, release = time.monotonic(), stored.history.release
+    verdicts = SheetVerdicts(sheet, stored, options.to)
+    carried = verdicts.carried(read_verdict_file(files.previous)) if files.previous else Carried()
+    review = _review(verdicts, carried, origin, files, outputs)
+    known = verdicts.bound(read_verdicts(files.reference), []) if files.reference else []
+
+    guesses = reviewed_links(stored.linker, sheet.terms, review, carried.accepted, options, usable_cores())
+    answers = guesses if options.best_guess else without_guesses(guesses)
+    summary = {"release": release, "rows": len(answers), "precision": options.precision} | _counts(
+        answers, sheet, review
     )
-    summary = {
-        "release": stored().atoms.location.parent.name,
-        "rows": len(answers),
-        "precision": options.precision,
-        **{status.value: counted[status] for status in STATUSES},
-    }
-    with replacing_together() as draft:
-        if files.omop:
-            accepted = [own for own in links if own.status == Status.ACCEPTED]
-            write_table(draft(files.omop), files.omop, source_to_concept_map(accepted, files.athena))
-        if files.sssom:
-            draft(files.sssom).write(
-                to_sssom([as_mapping(own) for own in links if own.status != Status.REVIEW])
-            )
+    if files.previous:
+        summary["previous"] = carried.counts(review, answers["link_status"].to_pylist())
+    if files.reference:
+        concepts = pc.index_in(answers["link_concept"], stored.linker.release.codes.cuis).fill_null(NONE)
+        summary["reference"] = agreement_with(
+            files.reference, known, concepts.to_pylist(), answers["link_status"].to_pylist()
+        )
+    added = _added_columns(answers, verdicts, review, options)
+    with outputs.writing() as draft:
+        if files.out:
+            sheet.write_with(added, draft(files.out), files.out)
+        if files.has_exports:
+            from atomlink.commands.link_exports import write_exports
+
+            write_exports(draft, files, sheet, stored.without_restricted(guesses, settings), review)
         if files.page:
             from atomlink.commands.link_page import link_page
 
-            draft(files.page).write(link_page(sheet.terms, answers, stored(), options, summary, settings))
-        if files.out:
-            sheet.write_with(answers, draft(files.out), files.out)
-    return answers, {**stage_result("link", False, started), **summary, "path": str(files.out)}
+            draft(files.page).write(
+                link_page(verdicts, answers, review, options, summary, f"{origin} {files.page}", settings)
+            )
+    if files.out and not review.standing:
+        _note_of(files.out.checksum(), stored).touch()
+    return added, {**stage_result("link", False, started), **summary, "path": str(files.out)}
 
 
-def vectors_of(terms: pa.Array, encoder: TermEncoder) -> Array:
-    """At unit length, or all zero for a term without a word."""
-    for row in np.flatnonzero(pc.greater(pc.utf8_length(terms), 1000)).tolist():
-        check_name(terms[row].as_py(), f"Term {row + 1}")
-    names = Names.of(terms, UNTAGGED)
-    return (unit(encoder.floats(names)) * (names.keys != 0)[:, None]).astype(np.float32)
+def _review(
+    verdicts: SheetVerdicts, carried: Carried, origin: Location | None, files: LinkFiles, outputs: Outputs
+) -> Review:
+    """All verdicts on the sheet's rows. They must cover any in the files that the run will replace."""
+    sheet, stored = verdicts.sheet, verdicts.stored
+    # An output that is linked again, like Usagi's file, brings its own.
+    own = read_verdicts(origin) if origin and says_verdicts(sheet.table.column_names) else []
+    given = [verdicts.bound(read_verdicts(file)) for file in files.reviewed]
+    if files.reviewed and not any(given):
+        warn(f"{files.reviewed[0].name} holds no verdict. Only a row that was changed or marked is one.")
+    examples = [verdicts.bound([own for own in file if own.row], []) for file in stored.examples]
+    replaced: list[Bound] = []
+    if files.out:
+        check_fits(files.out, sheet.table)
+        replaced += _in_output(files.out, verdicts, outputs.checksums[files.out])
+    if files.usagi and files.usagi.is_file():
+        replaced += stored_verdicts(files.usagi, verdicts.bound)
+    if files.sssom and files.sssom.is_file() and sssom.is_edited(files.sssom.read()):
+        raise InputError(
+            f"{files.sssom} was edited, and this run would overwrite it. "
+            "Give it to --reviewed, and name another --sssom."
+        )
+    every = [carried.verdicts, verdicts.bound(own, []), *examples, *given]
+    review = merged(every, replaced, release=stored.history.release)
+    check_covered(review, replaced, "Give it to --reviewed or --previous, and name another file to write")
+    return review
 
 
-def embed(terms: pa.Array, encoder: TermEncoder, out: Location) -> Json:
-    started, width = time.monotonic(), vectors_of(pa.array(["width"]), encoder).shape[1]
-    schema = pa.schema({"term": pa.string(), "vector": pa.list_(pa.float32(), width)})
-    with out.replacing() as stream, pq.ParquetWriter(stream, schema) as writer:
-        for start in range(0, len(terms), _VECTORS_AT_ONCE):
-            own = terms[start : start + _VECTORS_AT_ONCE]
-            vectors = pa.FixedSizeListArray.from_arrays(vectors_of(own, encoder).ravel(), width)
-            writer.write(pa.table([own, vectors], schema=schema))
+def _in_output(out: Location, verdicts: SheetVerdicts, checksum: str) -> list[Bound]:
+    if not checksum or _note_of(checksum, verdicts.stored).exists():
+        return []
+    columns = header_of(out)
+    if not says_verdicts(columns):
+        return []
+    theirs = [name for name in columns if name and not name.startswith("link_")]
+    if lost := [name for name in theirs if name not in verdicts.sheet.table.column_names]:
+        raise InputError(f"{out} has a column {lost[0]} that this run would overwrite. Give another --out.")
+    return stored_verdicts(out, verdicts.bound)
+
+
+def _note_of(checksum: str, stored: StoredLinker) -> Path:
+    """A file that says that an output with this checksum holds no verdict, which spares reading it."""
+    folder = stored.cache.folder / OUTPUT_NOTES
+    folder.mkdir(exist_ok=True)
+    return folder / checksum
+
+
+def _counts(answers: pa.Table, sheet: TermSheet, review: Review) -> Json:
+    statuses = Counter(
+        {own["values"]: own["counts"] for own in pc.value_counts(answers["link_status"]).to_pylist()}
+    )
+    occurrences = int(sheet.counts.sum())
+    mapped = int(sheet.counts[pc.equal(answers["link_status"], Status.ACCEPTED.value).to_numpy()].sum())
     return {
-        **stage_result("embed", False, started),
-        "rows": len(terms),
-        "dimensions": width,
-        "path": str(out),
+        **{status.value: statuses[status] for status in STATUSES},
+        "reviewed": len(review.deciding),
+        "mapped_rows": statuses[Status.ACCEPTED] / max(len(answers), 1),
+        "occurrences": occurrences,
+        "mapped_occurrences": mapped / max(occurrences, 1),
     }
 
 
-def _identity(file: Location) -> object:
-    """The same for every name and link of a file."""
-    if not file.is_local:
-        return file.uri
-    return os.stat(file.uri)[1:3] if os.path.exists(file.uri) else os.path.realpath(file.uri)
+def _added_columns(
+    answers: pa.Table, verdicts: SheetVerdicts, review: Review, options: LinkOptions
+) -> pa.Table:
+    standing, size = review.verdicts(), len(answers)
+    written = (answers[f"link_{name}"].combine_chunks() for name in ("status", "concept", "source", "code"))
+    records = to_records([verdicts.ids, pa.repeat(verdicts.stored.history.release, size), *written], standing)
+    notes = np.full((3, size), "", object)
+    for row, own in standing.items():
+        reviewer = review.deciding[row][0].verdict.reviewer if row in review.deciding else ""
+        notes[:, row] = rejected_codes(review, row), reviewer, comment_of(own)
+    columns = dict(zip(LINK_COLUMNS.names, answers.columns, strict=True))
+    if options.top > 1:
+        columns |= verdicts.stored.linker.runners_up(
+            verdicts.sheet.terms, answers["link_concept"], review.rejections, options
+        )
+    return pa.table(
+        columns
+        | dict(zip(REVIEW_COLUMNS, [*(pa.array(own, pa.string()) for own in notes), records], strict=True))
+    )

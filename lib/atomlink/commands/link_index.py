@@ -1,9 +1,15 @@
 """A release's linker, from the node's cache. What is not there yet is made first."""
 
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.commands.cached_examples import forget_examples, learned_examples
 from atomlink.commands.train_model import current_matcher_of
 from atomlink.config import Settings
 from atomlink.console import say, warn
@@ -11,9 +17,10 @@ from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pretrained import check_installed
 from atomlink.folds import VALIDATION, after_test, concept_folds
-from atomlink.formats.mappings.examples import Example
+from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.lake.release import Release, Snapshot
-from atomlink.lake.schemas import ATOMS
+from atomlink.lake.schemas import ATOMS, RETIRED
+from atomlink.matching.linking.code_targets import CodeTargets, History
 from atomlink.matching.linking.concept_codes import source_numbers
 from atomlink.matching.linking.example_model import ExampleModel
 from atomlink.matching.linking.examples import Refusals, resolve
@@ -25,6 +32,7 @@ from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.storage import Location
 
 _LAYOUT = "links-3"  # Changing it makes cached indexes stale.
+_EXAMPLES_KEPT = 4  # of the sets of examples that the cache has learned from, the latest
 
 
 @dataclass(frozen=True)
@@ -32,26 +40,67 @@ class StoredLinker:
     atoms: Snapshot
     cache: NodeCache
     folders: tuple[Path, ...]  # of the release's index, and of what any examples have taught
+    examples: Sequence[Sequence[Verdict]] = ()  # as each file has them
     refusals: Refusals = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def linker(self) -> TermLinker:
-        return replace(map_linker(*self.folders), refusals=self.refusals)
+        return replace(map_linker(*self.folders), refusals=self.refusals, doubts=self.doubts)
 
-    def taught(self, given: list[Example], sources: list[str], seed: int) -> "StoredLinker":
+    @property
+    def release(self) -> Release:
+        return Release(self.atoms.location.parent)
+
+    @cached_property
+    def history(self) -> History:
+        retired = self.release.companion(self.atoms, RETIRED).read(RETIRED.schema.names)
+        return History(self.release.name, retired, self._once_had)
+
+    def taught(self, files: Sequence[Sequence[Verdict]], sources: list[str], seed: int) -> "StoredLinker":
         release = self.linker.release
-        examples, refusals = resolve(given, release.codes, sources)
-        if not (len(examples.terms) or refusals):
-            warn("--examples holds no accepted mapping, so it changes nothing.")
+        targets = CodeTargets(
+            [verdict for file in files for verdict in file], release.codes, self.history, sources
+        )
+        examples, refusals, doubts = resolve(files, targets)
+        taught = replace(self, examples=files, refusals=refusals, doubts=doubts)
+        if not (len(examples.terms) or refusals or doubts):
+            warn("--examples holds no mapping that a person has given, so it changes nothing.")
         if not len(examples.terms):
-            return replace(self, refusals=refusals)
+            return taught
 
         def write(folder: Path) -> None:
             say(f"Learning from {examples.uses.sum():,} examples. The result is kept for the next time.")
             write_record(folder, ExampleModel.learn(examples, release, seed))
 
         folder = self.cache.staged(self.atoms, [self.folders[0].name, examples.fingerprint], write)
-        return replace(self, folders=(self.folders[0], folder), refusals=refusals)
+        os.utime(folder)
+        for old in learned_examples(self.cache)[_EXAMPLES_KEPT:]:
+            forget_examples(old)
+        return replace(taught, folders=(self.folders[0], folder))
+
+    def without_restricted(self, answers: pa.Table, settings: Settings) -> pa.Table:
+        """With no name of a code whose source restricts it."""
+        codes = self.linker.release.codes
+        if settings.report.restricted_names or not codes.is_restricted.any():
+            return answers
+        restricted, free = (codes.label.filter(own) for own in (codes.is_restricted, ~codes.is_restricted))
+        names = answers["link_name"]
+        is_hidden = pc.and_not(pc.is_in(names, restricted), pc.is_in(names, free))
+        return answers.set_column(1, "link_name", pc.if_else(is_hidden, None, names))
+
+    def _once_had(self, code: str) -> bool:
+        """Whether another release of the lake has the code, which is then retired and not mistyped."""
+        return any(
+            pc.index(codes, own).as_py() >= 0
+            for codes in self._other_codes
+            for own in (code, code.partition(":")[2] or code)
+        )
+
+    @cached_property
+    def _other_codes(self) -> list[pa.ChunkedArray]:
+        others = (own for own in Release.all_in(self.release.location.parent) if own != self.release)
+        return [snapshot.read(["code"])["code"] for own in others if (snapshot := own.find(ATOMS))]
 
 
 def map_linker(release: Path, examples: Path | None = None) -> TermLinker:

@@ -58,7 +58,7 @@ def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: S
     from atomlink.matching.data.semantic_groups import semantic_groups
     from atomlink.matching.matcher_store import load_matcher
     from atomlink.matching.tasks import insertion
-    from atomlink.matching.tasks.verdicts import Review
+    from atomlink.matching.verdicts.review import Review
 
     atoms, after = ReleaseView.of(old, settings), new.snapshot(ATOMS)
     later = after.read(["aui", "cui", "source_concept", "preferred", "text"])

@@ -147,6 +147,7 @@ def _unless_trained(
     else:
         if card and is_first_rank():
             announce(f"The model in {out}", changes)
+            say(f"Until `atomlink clean`, `atomlink restore {out}` puts the earlier one back.")
         with out.locked("train") if is_first_rank() else nullcontext():
             summary = work()
     return {

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from atomlink.errors import InputError
 from atomlink.lake.schemas import FORMAT_VERSION
 
+ADDED_SOURCES = "added_sources"  # among the counts of atoms: the sources that came by `apply`
+
 
 class Recipe(BaseModel, frozen=True):
     """All that decides a stage's output. Equal recipes give equal tables."""

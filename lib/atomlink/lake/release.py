@@ -5,13 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, write_deltalake
 from deltalake.exceptions import DeltaError
 
 from atomlink.errors import AtomlinkError, InputError
@@ -23,6 +22,7 @@ MANIFEST_KEY = "userMetadata"
 # Delta would otherwise forget versions after 30 days, and models point to them for years.
 TABLE_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
 # Delta's own upkeep, which adds versions without changing rows.
+_DATA_FILE = re.compile(r"part-\d+-[0-9a-f-]{36}[-.]c\d+(\.\w+)?\.parquet")  # as Spark and delta-rs name them
 _UPKEEP = ("OPTIMIZE", "VACUUM", "SET TBLPROPERTIES")
 
 
@@ -186,25 +186,51 @@ class Release:
             commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: metadata}),
         )
 
-    def vacuum(self, table: Table, kept_versions: Collection[int], dry_run: bool) -> list[int]:
-        """Delete the files that no kept version has, uncommitted ones too, and return their sizes."""
-        location = self.location / table.name
-        sizes = {file.name: file.info().size for file in location.children()}
-        unneeded = partial(
-            _open(location).vacuum,
-            retention_hours=0,
-            full=self.location.is_local,  # Only there can a lock show that no stage is still writing them.
-            enforce_retention_duration=False,
-            keep_versions=sorted(kept_versions),
-            # The log of a kept version must stay too.
-            post_commithook_properties=PostCommitHookProperties(
-                create_checkpoint=False, cleanup_expired_logs=False
-            ),
+    def replaced(self, table: Table) -> list[Snapshot]:
+        """A table's earlier versions that are still whole, the latest first, and each recipe once."""
+        location, found = self.location / table.name, dict[str, Snapshot]()
+        for commit in _open(location).history():
+            if manifest := _manifest_in(commit.get(MANIFEST_KEY), location):
+                found.setdefault(manifest.recipe.fingerprint, self._at(table, commit["version"], manifest))
+        current = self.find(table)
+        earlier = (own for own in found.values() if not current or own.fingerprint != current.fingerprint)
+        return [snapshot for snapshot in earlier if self.is_intact(snapshot)]
+
+    def restore(self, main: Snapshot) -> None:
+        """Commit an earlier version of a stage's tables again, the main one last."""
+
+        def commit(table: str, version: int, metadata: str) -> int:
+            delta = _open(self.location / table)
+            if delta.version() != version:
+                delta.restore(
+                    version, commit_properties=CommitProperties(custom_metadata={MANIFEST_KEY: metadata})
+                )
+            return delta.version()
+
+        companions = main.manifest.companion_versions
+        versions = {name: commit(name, version, f"restore {version}") for name, version in companions.items()}
+        commit(
+            main.table.name,
+            main.version,
+            main.manifest.model_copy(update={"companion_versions": versions}).model_dump_json(),
         )
-        freed = [sizes[name] for name in unneeded(dry_run=True) if name in sizes]
-        if freed and not dry_run:
-            unneeded(dry_run=False)
-        return freed
+
+    def unneeded_files(self, table: Table, kept_versions: Collection[int]) -> list[Location]:
+        """The data files that no kept version has. Whatever else someone has put into the folder stays."""
+        location = self.location / table.name
+        if not _is_table(location):  # Its first commit never came.
+            names = [file.name for file in location.children()] if location.is_local else []
+        else:
+            names = _open(location).vacuum(
+                retention_hours=0,
+                dry_run=True,
+                full=location.is_local,  # Only there can a lock show that no stage is still writing them.
+                enforce_retention_duration=False,
+                keep_versions=sorted(kept_versions),
+            )
+        data = [name for name in names if _DATA_FILE.fullmatch(name)]
+        present = {file.name for file in location.children()}
+        return [location / name for own in data for name in (own, f".{own}.crc") if name in present]
 
     def _at(self, table: Table, version: int, manifest: Manifest) -> Snapshot:
         location = self.location / table.name

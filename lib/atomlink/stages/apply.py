@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 from atomlink.config import TokenizerName
 from atomlink.errors import InputError
 from atomlink.formats.mappings.insertions import InsertedCode
-from atomlink.formats.mappings.reviews import NEW
-from atomlink.lake.manifest import Manifest, Recipe
+from atomlink.formats.mappings.verdicts import NEW
+from atomlink.lake.manifest import ADDED_SOURCES, Manifest, Recipe
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, BY_NAME, EDGES, REJECTS, Table
 from atomlink.lake.spark.commits import commit, read, scratch
@@ -61,9 +61,13 @@ def apply_codes(
                 added = added.join(every_atom.select(F.col("source_concept").alias(end)), end, "left_semi")
             edges = edges.unionByName(added).distinct()
         frames |= {EDGES: (edges := keep(edges)), REJECTS: None, ATOMS: every_atom}
-        return commit(
-            new, frames, Manifest(recipe=recipe, counts=count_atoms(every_atom, edges) | {"rows": {}})
-        )
+        before = atoms.manifest.counts
+        new_sources = sorted({own.entry.source for own in codes} - set(before["sources"]))
+        counts = count_atoms(every_atom, edges) | {
+            "rows": {},
+            ADDED_SOURCES: [*before.get(ADDED_SOURCES, ()), *new_sources],
+        }
+        return commit(new, frames, Manifest(recipe=recipe, counts=counts))
 
 
 def _atoms(codes: Sequence[InsertedCode], tokenizer: TokenizerName) -> pa.Table:

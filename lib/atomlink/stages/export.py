@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from atomlink.console import warn
 from atomlink.formats import rrf
+from atomlink.lake.manifest import ADDED_SOURCES
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES, RETIRED, SEMANTIC_TYPES, TOPS
 from atomlink.storage import Location, replacing_together
@@ -19,7 +20,10 @@ def export_release(release: Release, out: Location) -> dict[str, int]:
     """The number of rows of each table."""
     snapshot = release.snapshot(ATOMS)
     atoms = snapshot.read([name for name in ATOMS.schema.names if name != "tokens"])
-    atoms = atoms.sort_by([("cui", "ascending"), ("preferred", "descending"), ("aui", "ascending")])
+    added = pa.array(snapshot.manifest.counts.get(ADDED_SOURCES, []), pa.string())
+    atoms = atoms.append_column("is_added", pc.is_in(atoms["source"], added)).sort_by(
+        [("cui", "ascending"), ("is_added", "ascending"), ("preferred", "descending"), ("aui", "ascending")]
+    )
     others = {
         table: release.companion(snapshot, table).read(table.schema.names)
         for table in (EDGES, TOPS, RETIRED, SEMANTIC_TYPES)

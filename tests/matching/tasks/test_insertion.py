@@ -56,7 +56,7 @@ def test_reworded_terms_find_their_concepts_and_others_are_new(insert, truth, tm
     assert all(
         row["reason"] and bool(row["new_concept"]) == (row["concept"] == "NEW") for row in decisions.values()
     )
-    assert len(validate_sssom(tmp_path / "out" / "mappings.sssom.tsv")) == len(truth)
+    assert len(validate_sssom(tmp_path / "out" / "mappings.sssom.tsv")) == summary["accepted"]
     best = {
         row["code"]: row["concept"]
         for row in read_tsv(tmp_path / "out" / "candidates.tsv")

@@ -6,8 +6,8 @@ from playwright.sync_api import sync_playwright
 from atomlink import api
 from atomlink.config import load_settings
 from atomlink.report.html.concept_cards import Card
-from atomlink.report.html.review_page import ReviewRow, review_page
-from releases import invented_diseases, read_tsv, validate_sssom, write_release
+from atomlink.report.html.review_page import Offer, ReviewRow, review_page
+from releases import invented_diseases, read_tsv, validate_sssom, write_release, write_tsv
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -102,7 +102,8 @@ def test_verdicts_by_keyboard_survive_a_reload_and_land_on_their_rows(marked_up,
     api.insert(terms, reviewed=saved(page, tmp_path / "first.tsv"), **options)
     verdicts = [
         ("250", "O0", "accept", ""),
-        ("250.00", second, "accept", "'=so"),
+        ("250.00", "", "", "'=so"),
+        ("250.00", second, "accept", ""),
         ("'=3+3", "O2", "reject", ""),
         ("007", "NEW", "accept", ""),
         ("8", "", "ignore", ""),
@@ -133,6 +134,18 @@ def test_links_are_reviewed_in_their_page(marked_up, visit, tmp_path):
     assert (after[2]["link_status"], after[2]["link_reason"]) == ("no_match", "a reviewer decided this")
 
 
+def test_unsaved_verdicts_stay_with_their_sheet_as_it_grows(marked_up, visit, tmp_path):
+    def page_of(name, *terms):
+        sheet = write_tsv(tmp_path / f"{name}.tsv", ["term"], *zip(terms))
+        files = {"out": tmp_path / f"{name}-linked.tsv", "page": tmp_path / f"{name}.html"}
+        api.link(sheet, lake=marked_up[0], settings=marked_up[1], **files)
+        return visit(files["page"])
+
+    review(page_of("ours", "?Straße µ"), [("Straße", "i")])
+    assert page_of("theirs", "?Straße µ").inner_text("#done") == "0 of 1 reviewed"
+    assert page_of("ours", "?another", "?Straße µ").inner_text("#done") == "1 of 2 reviewed"
+
+
 def test_an_alignment_is_reviewed_in_its_page(marked_up, visit, tmp_path):
     names = ["heart", "liver", "left lung", "right lung"]
     sides = [[(name, f"{side}{at}") for at, name in enumerate(names)] for side in "ab"]
@@ -142,19 +155,25 @@ def test_an_alignment_is_reviewed_in_its_page(marked_up, visit, tmp_path):
     review(page := visit(tmp_path / "report.html"), [("A:a0", "r"), ("A:a1", "a"), ("A:a2", "n")])
     api.align(*sides, reviewed=saved(page, tmp_path / "verdicts.tsv"), **options)
     mappings = validate_sssom(tmp_path / "mappings.sssom.tsv")
-    assert dict(zip(mappings.subject_id, mappings.mapping_justification, strict=True)) == {
-        "A:a1": "semapv:ManualMappingCuration",
-        "A:a3": "semapv:CompositeMatching",
-    }
+    claims = mappings[["subject_id", "predicate_modifier", "mapping_justification"]].fillna("")
+    assert sorted(claims.itertuples(index=False, name=None)) == [
+        ("A:a0", "Not", "semapv:ManualMappingCuration"),
+        ("A:a1", "", "semapv:ManualMappingCuration"),
+        ("A:a3", "", "semapv:CompositeMatching"),
+    ]
 
 
 def test_a_page_of_many_rows_draws_only_those_in_view(visit, tmp_path):
     cards = {"C1": Card(["gout"], [], [])}
     rows = [
-        ReviewRow("S", str(at), Card([f"term {at}"], [], []), "C1", 0.5, "review", "", [("C1", 0.5)])
+        ReviewRow(
+            f"r{at}", "S", str(at), Card([f"term {at}"], [], []), "C1", 0.5, "review", "", [Offer("C1", 0.5)]
+        )
         for at in range(50_000)
     ]
-    (tmp_path / "page.html").write_bytes(review_page("insert", "many", {}, rows, cards, []))
+    (tmp_path / "page.html").write_bytes(
+        review_page("insert", "many", {}, rows, cards, [], "release", "many")
+    )
     page = visit(tmp_path / "page.html")
     page.keyboard.press("End")
     assert (page.inner_text(".term h3"), page.locator(".row").count() < 40) == ("term 49999", True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from atomlink.errors import InputError
@@ -19,8 +20,10 @@ class Columns:
     aliases: Mapping[str, str] = field(default_factory=dict)
     last_aliases: Mapping[str, str] = field(default_factory=dict)  # for a role that no other column has
     has_notes: bool = False  # whether cells of several lines are to be expected
+    least_known: int = 1  # columns that a header must name
+    may_repeat: bool = False  # whether its reader deals with two columns of one role itself
 
-    @property
+    @cached_property
     def known(self) -> tuple[str, ...]:
         return self.required + self.optional
 
@@ -48,7 +51,7 @@ class Columns:
             if _plain(header) not in map(_plain, cells):
                 raise InputError(f"--column {role}={header}: {place} has no such column. {listed(cells)}")
         names = self.roles(cells, options)
-        for role in self.known:
+        for role in () if self.may_repeat else self.known:
             if len(rivals := [cell for cell, name in zip(cells, names, strict=True) if name == role]) > 1:
                 raise InputError(
                     f"{place} has two columns named {role}, or meaning it: {', '.join(rivals)}. "
@@ -56,7 +59,7 @@ class Columns:
                 )
 
     def missing(self, cells: Sequence[str], place: object, role: str = "") -> InputError:
-        role = role or self.required[0]
+        role = role or (self.required or self.optional)[0]
         return InputError(
             f"{place} has no column named {role}. {listed(cells)} Name it with --column {role}=HEADER."
         )
@@ -80,7 +83,8 @@ def find_header(rows: Sequence[Row], columns: Columns, options: TableOptions) ->
         is_chosen = any(_plain(header) in map(_plain, row.cells) for header in options.headers.values())
         is_exact = is_chosen or list(map(_plain, row.cells)) == names
         is_plain = known == width and (width > len(columns.required) or (is_exact and index == width == 1))
-        if set(columns.required) <= set(names) and (widest_title < width or is_plain or is_chosen):
+        has_enough = set(columns.required) <= set(names) and known >= columns.least_known
+        if has_enough and (widest_title < width or is_plain or is_chosen):
             found.append(Header(row, names, known, is_exact, index > 0))
         widest_title = max(widest_title, width)
     return max(found, key=lambda header: (header.known, header.is_exact), default=None)

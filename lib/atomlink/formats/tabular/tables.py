@@ -63,7 +63,7 @@ class TextTable:
             )
         for name, cell in cells.items():
             if (
-                name in ("code", "parents", "link_code")
+                name in ("code", "parents", "link_code", "target_code")
                 and name not in may_be_dates
                 and ROUNDED.fullmatch(cell)
             ):
@@ -140,7 +140,7 @@ def _first(rows: Iterable[Row], limit: int = HEADER_WITHIN) -> list[Row]:
 
 def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
     lines, separators = to_lines(to_text(data, file), file), list(_SEPARATORS)
-    start = 0
+    start, is_a_list = 0, len(columns.required) == 1
     if lines and (hint := re.fullmatch(r"sep=(.)\r?\n?", lines[0])):  # Excel's way to name the separator
         separators, start = [hint[1]], 1
     comments = list(takewhile(lambda line: re.match(r'"?#|\s*$', line), islice(lines, start, None)))
@@ -150,13 +150,13 @@ def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
         rows = split_rows(lines, ways[headers.index(header)][0], header.row.line - 1, columns.has_notes)
         return Scan(header, islice(rows, 1, None), "".join(comments))
     coded = [found[1] for line in lines[:_SAMPLE_ROWS] if (found := _CODE_AND_TERM.match(line))]
-    if not columns.required[1:] and 4 * len(coded) > max(3, len(lines[:_SAMPLE_ROWS])):
+    if is_a_list and 4 * len(coded) > max(3, len(lines[:_SAMPLE_ROWS])):
         gap = "$" if coded[0] == "$" else "spaces, in columns of fixed width"
         raise InputError(
             f"{file} seems to hold codes and terms, separated by {gap}. Save it as CSV or TSV under the "
             "header code and term. If each line is one term, put the word term above them."
         )
-    if not columns.required[1:] and 2 * sum(bool(_PROSE.match(line)) for line in lines) > len(lines):
+    if is_a_list and 2 * sum(bool(_PROSE.match(line)) for line in lines) > len(lines):
         separators = [separator for separator in separators if separator not in ",;"] or separators
     samples = {own: _first(split_rows(lines, own, start), _SAMPLE_ROWS) for own in separators}
 
@@ -211,7 +211,7 @@ def _scan_parquet(file: Location, columns: Columns, data: bytes) -> Scan:
         names = columns.roles(table.column_names, options_of(file))
         columns.check(table.column_names, options_of(file), file)
         raise columns.missing(
-            table.column_names, file, next(own for own in columns.required if own not in names)
+            table.column_names, file, next((own for own in columns.required if own not in names), "term")
         )
     cells = zip(*(as_text(column).to_pylist() for column in table.columns), strict=True)
     return Scan(header, (Row(line, list(own)) for line, own in enumerate(cells, 1)))

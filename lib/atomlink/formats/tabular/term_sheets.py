@@ -3,9 +3,11 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,15 +21,18 @@ from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parque
 from atomlink.formats.tabular.tables import scan_table
 from atomlink.formats.tabular.terms import TERM_HEADERS
 from atomlink.formats.tabular.writers import format_of, write_table
+from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
 # All aliases rank alike: beside Diagnosis, a column Name is as likely the patient's.
-_COLUMNS = Columns(
-    ("term",),
-    ("code", "source"),
-    dict.fromkeys(TERM_HEADERS, "term") | {"source_code": "code"},
-    has_notes=True,
-)
+ALIASES = dict.fromkeys((*TERM_HEADERS, "sourcename"), "term") | {
+    "source_code": "code",
+    "sourcecode": "code",
+    "sourcefrequency": "count",
+}
+FURTHER_TERMS = tuple(f"term_{number}" for number in range(2, 10))  # the roles of a repeated `term`
+USAGI_MARKS = ("mappingstatus", "conceptid")
+_COLUMNS = Columns(("term",), ("code", "source", "count", *FURTHER_TERMS), ALIASES, has_notes=True)
 _ROWS_AT_ONCE = 300  # So few are freed before the garbage collector would look at them.
 
 
@@ -43,21 +48,65 @@ class TermSheet:
     def column(self, role: str) -> pa.Array | None:
         return as_text(self.table.column(self.roles.index(role))) if role in self.roles else None
 
-    @property
+    def own(self, role: str) -> pa.Array:
+        """The cells without the spaces around them, or empty ones if no column has that role."""
+        column = self.column(role)
+        return (
+            pa.repeat("", len(self.table)) if column is None else pc.utf8_trim_whitespace(_unguarded(column))
+        )
+
+    @cached_property
     def terms(self) -> pa.Array:
-        return pc.replace_substring_regex(self.column("term"), r"^'([-=+@])", r"\1")
+        terms = _unguarded(self.column("term"))
+        for part in (self.own(role) for role in FURTHER_TERMS if role in self.roles):
+            terms = pc.utf8_trim_whitespace(
+                pc.binary_join_element_wise(pc.utf8_trim_whitespace(terms), part, " ")
+            )
+        return terms
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each row's term occurs: once if no column says, and never if its cell is empty."""
+        if "count" not in self.roles:
+            return np.ones(len(self.table), np.int64)
+        cells = pc.replace_substring_regex(
+            self.own("count"), r"\.0{1,2}$|^-1$", ""
+        )  # Usagi has -1 for unknown.
+        is_valid = pc.match_substring_regex(cells, r"^(\d{0,15}|\d{1,3}([,. '\x{a0}\x{202f}]\d{3}){1,4})$")
+        if (row := pc.index(is_valid, False).as_py()) >= 0:
+            header = self.table.column_names[self.roles.index("count")]
+            raise InputError(
+                f"Row {row + 1}: {header} is {cells[row].as_py()!r}, and a count is a whole number."
+            )
+        return np.asarray(
+            pc.binary_join_element_wise("0", pc.replace_substring_regex(cells, r"\D", ""), "").cast(
+                pa.int64()
+            )
+        )
+
+    @property
+    def is_usagis(self) -> bool:
+        return {"sourceCode", "mappingStatus", "conceptId"} <= set(self.table.column_names)
+
+    def is_a_note(self, name: str, role: str) -> bool:
+        """Whether a column is the user's own, and has no role."""
+        return bool(name) and role not in _COLUMNS.known and not name.startswith("link_")
 
     def write_with(self, added: pa.Table, stream: BinaryIO, file: Location) -> None:
         """A workbook keeps its formats and its other sheets."""
         if self.header_line and format_of(file, "--out") == "xlsx":
             from atomlink.formats.tabular.workbook_edits import add_columns
 
-            terms = self.roles.index("term"), self.terms.to_pylist()
+            terms = self.roles.index("term"), _unguarded(self.column("term")).to_pylist()
             add_columns(
                 self.workbook, self.sheet, self.header_line, self.table.column_names, terms, added, stream
             )
         else:
             write_table(stream, file, with_columns(self.table, added), self.has_bom)
+
+
+def _unguarded(column: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(column, r"^'([-=+@])", r"\1")
 
 
 def with_columns(table: pa.Table, added: pa.Table) -> pa.Table:

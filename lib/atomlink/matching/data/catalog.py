@@ -25,6 +25,7 @@ class Catalog:
     concept_of: Array  # for each name; NONE leaves it out
     size: int
     edges: Array  # [2, edge]: child and parent
+    is_added: Array | None = None  # for each name, whether `apply` brought its source into the release
 
     @classmethod
     def of_names(cls, names: Sequence[Sequence[str]], edges: Sequence[tuple[int, int]] = ()) -> "Catalog":
@@ -76,9 +77,7 @@ class Catalog:
         return replace(self, names=names)
 
     def without(self, names: Array) -> "Catalog":
-        return Catalog(
-            self.names, self.preferred, np.where(names, NONE, self.concept_of), self.size, self.edges
-        )
+        return replace(self, concept_of=np.where(names, NONE, self.concept_of))
 
     @cached_property
     def members(self) -> Ragged:
@@ -97,12 +96,13 @@ class Catalog:
 
     @cached_property
     def label_rows(self) -> Array:
-        """The name that stands for each concept."""
+        """The name that stands for each concept. An added source does not rename a concept that it joins."""
         rows = np.flatnonzero(self.concept_of != NONE)
         labels = np.zeros(self.size, int)
-        for chosen in (rows, rows[self.preferred[rows]]):
-            concepts, first = np.unique(self.concept_of[chosen], return_index=True)
-            labels[concepts] = chosen[first]
+        for eligible in [rows] if self.is_added is None else [rows, rows[~self.is_added[rows]]]:
+            for chosen in (eligible, eligible[self.preferred[eligible]]):
+                concepts, first = np.unique(self.concept_of[chosen], return_index=True)
+                labels[concepts] = chosen[first]
         return labels
 
     def written(self, concepts: Array) -> pa.ListArray:

@@ -14,6 +14,7 @@ from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.release_vectors import Encode, Workers, release_vectors
 from atomlink.datasets.staged_names import atom_names
+from atomlink.lake.manifest import ADDED_SOURCES
 from atomlink.lake.release import Release, Snapshot
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching.data.catalog import NONE, Catalog
@@ -100,7 +101,10 @@ class ReleaseView:
         return Sources(self.units, np.asarray(self.source.indices), np.asarray(self.cui.indices))
 
     def concepts(self) -> Catalog:
-        return self.sources.concepts()
+        concepts, added = self.sources.concepts(), self.snapshot.manifest.counts.get(ADDED_SOURCES)
+        if not added:
+            return concepts
+        return replace(concepts, is_added=np.asarray(pc.is_in(self.column("source"), pa.array(added))))
 
     def usage(self, by_cui: bool = True) -> Usage:
         """What the names show, as synonyms of a CUI or else of a source concept."""

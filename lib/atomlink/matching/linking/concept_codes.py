@@ -37,6 +37,7 @@ class ConceptCodes:
     code: pa.Array
     label: pa.Array
     has_code: Array
+    is_restricted: Array  # whether its label is
     by_code: HashIndex
     entries_of_name: Ragged  # for each row of the release's NameSet
 
@@ -62,6 +63,7 @@ class ConceptCodes:
             codes,
             concepts.names.texts.take(first),
             ~np.asarray(pc.is_in(codes, pa.array(_NO_CODE))),
+            np.asarray(atoms.column("restriction_level").fill_null(0))[first] > 0,
             HashIndex.of(text_hashes(pc.utf8_upper(codes), 0), np.arange(len(codes))),
             Ragged.grouping(row[row >= 0], entry[row >= 0], row.max() + 1),
         )

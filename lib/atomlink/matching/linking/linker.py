@@ -1,12 +1,11 @@
 """Terms in, answers out, a few thousand at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,12 +22,13 @@ from atomlink.machine import collecting_garbage_rarely
 from atomlink.matching.answers import Basis, answer_table
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.decisions import decide
+from atomlink.matching.linking.candidates import NO_NAME
 from atomlink.matching.linking.example_model import ExampleModel
 from atomlink.matching.linking.examples import Refusals
 from atomlink.matching.linking.ranked_answers import ranked_answers
 from atomlink.matching.linking.ranking import Ranking, rank
 from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
-from atomlink.numeric.arrays import Array, run_offsets, slices_of_weight
+from atomlink.numeric.arrays import Array, Ragged, ranks_by, run_offsets, slices_of_weight
 from atomlink.text.free_text import as_typed
 from atomlink.text.usage import Usage
 
@@ -43,9 +43,27 @@ class LinkOptions:
     to: Sequence[str] = ()
     precision: float = 0.98
     best_guess: bool = False
+    top: int = 1
 
     def __post_init__(self) -> None:
         check_precision(self.precision)
+        if not 1 <= self.top <= MOST_CANDIDATES:
+            raise InputError(f"--top is {self.top}, and must lie between 1 and {MOST_CANDIDATES}.")
+
+
+class Known(NamedTuple):
+    """What is known of one row beside its term."""
+
+    rejected: Collection[int] = ()
+    accepted: int = NONE  # by an earlier run
+    objection: str = ""
+
+
+def without_guesses(answers: pa.Table) -> pa.Table:
+    """Rows without a match lose their concept."""
+    is_blank = pc.equal(answers["link_status"], Status.NO_MATCH.value)
+    blanked = [pc.if_else(is_blank, None, column) for column in answers.columns[:5]]
+    return pa.table([*blanked, *answers.columns[5:]], schema=answers.schema)
 
 
 @dataclass(frozen=True)
@@ -53,6 +71,7 @@ class TermLinker:
     release: ReleaseIndex
     examples: ExampleModel | None = None
     refusals: Refusals = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)  # for a term, why its example cannot be followed
 
     @cached_property
     def usage(self) -> Usage:
@@ -65,10 +84,7 @@ class TermLinker:
         numbered = pc.utf8_trim_whitespace(terms.fill_null("")).dictionary_encode()
         distinct, wanted = numbered.dictionary, (options, sources, allowed)
         is_left, done, tables = np.ones(len(distinct), bool), [], [LINK_COLUMNS.empty_table()]
-        # Examples may give any name another meaning.
-        ways: list[tuple[_Finder, int]] = [(self._ranked, TERMS_AT_ONCE)]
-        if not (self.examples or self.refusals):
-            ways.insert(0, (self._of_unique_names, _UNIQUE_AT_ONCE))
+        ways = (self._of_unique_names, _UNIQUE_AT_ONCE), (self._ranked, TERMS_AT_ONCE)
         with self._mapper(threads if len(distinct) > TERMS_AT_ONCE else 1) as mapped, progress("link") as bar:
             for way, size in ways:
                 rows = np.flatnonzero(is_left)
@@ -85,11 +101,9 @@ class TermLinker:
 
     def lookup(self, term: str, to: Sequence[str], top: int) -> dict[str, Any]:
         """The term's answer as `link` gives it, and then its other candidates."""
-        if not 1 <= top <= MOST_CANDIDATES:
-            raise InputError(f"--top is {top}, and must lie between 1 and {MOST_CANDIDATES}.")
         if len(term) > MAX_NAME:
             raise InputError(f"A term has {len(term):,} characters, and the limit is {MAX_NAME:,}.")
-        (best,) = self.link(pa.array([term]), LinkOptions(to, best_guess=True)).to_pylist()
+        (best,) = self.link(pa.array([term]), LinkOptions(to, best_guess=True, top=top)).to_pylist()
         status, reason = best.pop("link_status"), best.pop("link_reason")
         sources, allowed = self._wanted(to)
         ranking = self._rank([term.strip()], allowed, top)
@@ -107,26 +121,81 @@ class TermLinker:
             ],
         }
 
-    def candidates(self, terms: list[str], to: Sequence[str], top: int) -> Iterator[list[tuple[str, float]]]:
-        """Each term's likeliest concepts, and their probabilities."""
-        allowed = self._wanted(to)[1]
+    def relink(self, terms: pa.Array, known: Sequence[Known], options: LinkOptions) -> pa.Table:
+        """As `link`, for rows of which more is known than their terms."""
+        wanted, tables = (options, *self._wanted(options.to)), [LINK_COLUMNS.empty_table()]
         for start in range(0, len(terms), TERMS_AT_ONCE):
-            part = [term[:MAX_NAME] for term in terms[start : start + TERMS_AT_ONCE]]
-            ranking = self._rank(part, allowed, top)
-            found = list(
-                zip(
-                    self.release.codes.cuis.take(ranking.concept).to_pylist(),
-                    ranking.probability.tolist(),
-                    strict=True,
-                )
+            part = slice(start, start + TERMS_AT_ONCE)
+            rows, table = self._linked(
+                partial(self._ranked, known=known[part]), *wanted, pc.utf8_trim_whitespace(terms[part])
             )
-            for first, end in pairwise(ranking.term.searchsorted(np.arange(len(part) + 1))):
-                yield found[first:end][:top]
+            tables.append(table.take(np.argsort(rows)))
+        return pa.concat_tables(tables)
 
-    def _rank(self, terms: list[str], allowed: Array | None, top: int = 1) -> Ranking:
-        refused = [
-            (at, own) for at, term in enumerate(terms) for own in self.refusals.get(as_typed(term), ())
-        ]
+    def candidates(
+        self, terms: list[str], rejected: Sequence[Collection[int]], to: Sequence[str], top: int
+    ) -> pa.Table:
+        """Each term's likeliest concepts in turn: the columns that name one, and the term's `row`."""
+        (sources, allowed), tables = self._wanted(to), []
+        for start in range(0, len(terms) or 1, TERMS_AT_ONCE):
+            part = [term.strip()[:MAX_NAME] for term in terms[start : start + TERMS_AT_ONCE]] or [""]
+            ranking = self._rank(part, allowed, top, rejected[start : start + TERMS_AT_ONCE])
+            ranking = ranking.take(np.flatnonzero(ranks_by(ranking.term, ranking.logit) < top))
+            tables.append(self._codes_of(ranking, sources).append_column("row", [ranking.term + start]))
+        return pa.concat_tables(tables)
+
+    def runners_up(
+        self,
+        terms: pa.Array,
+        first: pa.ChunkedArray,
+        rejected: Mapping[int, Collection[int]],
+        options: LinkOptions,
+    ) -> dict[str, pa.Array]:
+        """The columns of each row's candidates after its `first`, such as link_code_2."""
+        keys = [(term, tuple(rejected.get(row, ()))) for row, term in enumerate(terms.to_pylist())]
+        number = {key: at for at, key in enumerate(dict.fromkeys(keys))}
+        found = self.candidates(
+            [term for term, _ in number], [own for _, own in number], options.to, options.top
+        )
+        listed = Ragged.grouping(found["row"].to_numpy(), np.arange(len(found)), len(number))
+        listed = listed.take(np.array([number[key] for key in keys], int))
+        is_other = (
+            pc.not_equal(found["link_concept"].take(listed.values), first.take(listed.owners))
+            .fill_null(True)
+            .to_numpy()
+        )
+        places = Ragged.grouping(listed.owners[is_other], listed.values[is_other], len(terms)).padded(
+            options.top - 1, NONE
+        )
+        return {
+            f"{name}_{rank}": found[name].take(pa.array(place, mask=place == NONE))
+            for rank, place in enumerate(places.T, 2)
+            for name in LINK_COLUMNS.names[:5]
+        }
+
+    def codes_of(self, concepts: Array, entries: Array, to: Sequence[str]) -> pa.Table:
+        """The columns that name these concepts: by the given code of each, if it is not NONE."""
+        chosen = self.release.codes.chosen(
+            concepts, self._wanted(to)[0], np.full(len(concepts), NO_NAME), entries
+        )
+        return self._columns(concepts, np.where(entries == NONE, chosen, entries), np.ones(len(concepts)))
+
+    def are_examples(self, terms: list[str], concepts: Sequence[int]) -> Array:
+        """Whether an example gives each term that concept."""
+        if not (self.examples and terms):
+            return np.zeros(len(terms), bool)
+        rows = self.examples.of_same_terms(terms)
+        agrees = self.examples.examples.concept[rows.values] == np.array(concepts)[rows.owners]
+        return np.bincount(rows.owners, agrees, len(terms)) > 0
+
+    def _rank(
+        self, terms: list[str], allowed: Array | None, top: int = 1, rejected: Sequence[Collection[int]] = ()
+    ) -> Ranking:
+        refused = [(at, own) for at, concepts in enumerate(rejected) for own in concepts]
+        if self.refusals:
+            refused += [
+                (at, own) for at, term in enumerate(terms) for own in self.refusals.get(as_typed(term), ())
+            ]
         return rank(terms, self.release, self.examples, self.usage, allowed, refused, top)
 
     def _wanted(self, to: Sequence[str]) -> tuple[list[int], Array | None]:
@@ -157,13 +226,12 @@ class TermLinker:
         """The rows that this way of finding answers, and their `LINK_COLUMNS`."""
         answers, codes = find(part, sources, allowed)
         decided = decide(answers, options.precision, self.usage)
-        if not options.best_guess:
-            is_blank = np.asarray(pc.equal(decided["status"], Status.NO_MATCH.value))
-            codes = codes.take(pa.array(np.arange(len(codes)), mask=is_blank))
         table = pa.table([*codes.columns, decided["status"], decided["wording"]], schema=LINK_COLUMNS)
         # Where a name that is spelt alike turns out to be an opposite, the ranker may know a better one.
-        is_kept = ~decided["is_opposite"].to_numpy() | (find == self._ranked)
-        return decided["row"].to_numpy()[is_kept], table.filter(is_kept)
+        is_kept = ~decided["is_opposite"].to_numpy() | (find != self._of_unique_names)
+        return decided["row"].to_numpy()[is_kept], (
+            table if options.best_guess else without_guesses(table)
+        ).filter(is_kept)
 
     def _of_unique_names(
         self, part: pa.Array, sources: Sequence[int], allowed: Array | None
@@ -172,8 +240,10 @@ class TermLinker:
         release, written = self.release, self.release.written
         found = release.unique_names.find(part, written)
         concepts = release.unique_names.concept[found.name]
-        if allowed is not None:
-            found, concepts = found.take(allowed[concepts]), concepts[allowed[concepts]]
+        is_kept = np.ones(len(concepts), bool) if allowed is None else allowed[concepts]
+        if self.examples or self.refusals or self.doubts:  # They may give any name another meaning.
+            is_kept &= ~found.is_misspelt & ~self._is_taught(part.take(found.term).to_pylist())
+        found, concepts = found.take(is_kept), concepts[is_kept]
         confidence = release.unique_names.confidence[found.is_misspelt.astype(int)]
         answers = answer_table(
             row=found.term,
@@ -186,17 +256,54 @@ class TermLinker:
         return answers, self._codes(concepts, sources, written.row[found.name], named, confidence)
 
     def _ranked(
-        self, part: pa.Array, sources: Sequence[int], allowed: Array | None
+        self, part: pa.Array, sources: Sequence[int], allowed: Array | None, known: Sequence[Known] = ()
     ) -> tuple[pa.Table, pa.Table]:
         """The answers and codes of all the terms."""
         given = part.to_pylist()
         terms = [term if len(term) <= MAX_NAME else "" for term in given]
-        ranking = self._rank(terms, allowed)
+        ranking = self._rank(terms, allowed, rejected=[own.rejected for own in known])
         best = run_offsets(ranking.term)[:-1]
         others = np.setdiff1d(np.arange(len(terms)), ranking.term)
         answers = ranked_answers(terms, ranking, best, self.release), self._unanswered(given, others)
         rows = pa.array(np.arange(len(terms)), mask=np.arange(len(terms)) >= len(best))
-        return pa.concat_tables(answers), self._codes_of(ranking.take(best), sources).take(rows)
+        table = pa.concat_tables(answers)
+        if known or self.refusals or self.doubts:
+            concepts = [*ranking.concept[best].tolist(), *[NONE] * len(others)]
+            table = self._with_known(table, concepts, terms, known or [Known()] * len(terms))
+        return table, self._codes_of(ranking.take(best), sources).take(rows)
+
+    def _with_known(
+        self, answers: pa.Table, concepts: list[int], terms: list[str], known: Sequence[Known]
+    ) -> pa.Table:
+        """No rejection and no new release changes an accepted answer without a person's look."""
+        rows = answers.select(["row", "objection", "is_close"]).to_pylist()
+        for row, concept in zip(rows, concepts, strict=True):
+            own, term = known[row["row"]], as_typed(terms[row["row"]])
+            row["was_accepted"] = concept == own.accepted != NONE
+            if own.objection or term in self.doubts:
+                row["objection"] = own.objection or self.doubts[term]
+            elif own.accepted not in (NONE, concept):
+                row["objection"] = (
+                    f"it was accepted as {self.release.codes.cuis[own.accepted]} in the earlier map"
+                )
+            elif self.refusals.get(term):
+                row["objection"] = "an example rejects another concept for this term"
+            row["is_close"] |= own.accepted != NONE or term in self.doubts
+        for name in ("objection", "is_close", "was_accepted"):
+            answers = answers.set_column(
+                answers.column_names.index(name), name, pa.array([row[name] for row in rows])
+            )
+        return answers
+
+    def _is_taught(self, terms: list[str]) -> Array:
+        is_refused = np.array(
+            [term in self.refusals or term in self.doubts for term in map(as_typed, terms)], bool
+        )
+        return (
+            is_refused | (self.examples.of_same_terms(terms).lengths > 0)
+            if self.examples and terms
+            else is_refused
+        )
 
     def _unanswered(self, terms: list[str], rows: Array) -> pa.Table:
         """The answers of those that have no candidate."""
@@ -223,8 +330,10 @@ class TermLinker:
     def _codes(
         self, concepts: Array, sources: Sequence[int], names: Array, named: Array, confidence: Array
     ) -> pa.Table:
+        return self._columns(concepts, self.release.codes.chosen(concepts, sources, names, named), confidence)
+
+    def _columns(self, concepts: Array, entries: Array, confidence: Array) -> pa.Table:
         codes = self.release.codes
-        entries = codes.chosen(concepts, sources, names, named)
         columns = [
             codes.cuis.take(concepts),
             codes.label.take(entries),

@@ -80,15 +80,18 @@ def rank(
             ours, ours, np.ones(len(features), bool), ours.logits, readings, usage, release.written
         )
     ranking = _of_codes(terms, release).then(ranking)
-    if refused:
-        barred, closed = pair_numbers(*np.array(refused).T), [term for term, own in refused if own == NONE]
-        is_refused = np.isin(pair_numbers(ranking.term, ranking.concept), barred) | np.isin(
-            ranking.term, closed
-        )
-        ranking = ranking.take(np.flatnonzero(~is_refused))
-    if allowed is not None:
-        return _among_allowed(ranking, release, allowed, len(terms))
+    ranking = _without(refused, ranking)
+    if allowed is not None:  # An ancestor that stands in may have been refused too.
+        return _without(refused, _among_allowed(ranking, release, allowed, len(terms)))
     return _in_order(ranking._replace(probability=probabilities(ranking.term, ranking.logit)))
+
+
+def _without(refused: list[tuple[int, int]], ranking: Ranking) -> Ranking:
+    if not refused:
+        return ranking
+    barred, closed = pair_numbers(*np.array(refused).T), [term for term, own in refused if own == NONE]
+    is_refused = np.isin(pair_numbers(ranking.term, ranking.concept), barred) | np.isin(ranking.term, closed)
+    return ranking.take(np.flatnonzero(~is_refused))
 
 
 def _ranking(

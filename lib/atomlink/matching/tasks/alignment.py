@@ -1,17 +1,16 @@
 """Align two ontologies, and measure an alignment against a reference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from atomlink.console import warn
-from atomlink.formats.mappings.reviews import Verdict
 from atomlink.formats.mappings.sssom import Mapping, Reference
 from atomlink.formats.mappings.statuses import Status
+from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.anchors import anchors, enriched
 from atomlink.matching.answers import Basis
@@ -24,6 +23,7 @@ from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.matching.tasks.pair_verdicts import PairVerdicts
 from atomlink.matching.training import from_ontologies
 from atomlink.matching.training.encoder_training import EncoderTrainer
+from atomlink.matching.verdicts.review import Review
 from atomlink.numeric.arrays import Array
 from atomlink.results import Agreement
 from atomlink.text.usage import Usage
@@ -38,6 +38,7 @@ class Match(NamedTuple):
     confidence: float
     status: str
     reason: str
+    verdict: Verdict | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,16 @@ class Alignment:
             if row["concept"] != NONE and not row["is_near_miss"]:
                 ends = self.asking[row["row"]], self.offered[row["concept"]]
                 first, second = ends[::-1] if self.is_swapped else ends
-                found.append(Match(first, second, row["confidence"], row["status"], row["wording"]))
+                found.append(
+                    Match(
+                        first,
+                        second,
+                        row["confidence"],
+                        row["status"],
+                        row["wording"],
+                        self.verdicts.accepted.get((row["row"], row["concept"])),
+                    )
+                )
         return sorted(found, key=lambda match: (match.first.iri, match.second.iri))
 
     def decisions(self) -> list[Decision]:
@@ -70,7 +80,22 @@ class Alignment:
         explainer = Explainer(self.queries, self.targets, [own.curie for own in self.offered], self.ranking)
         columns = ("row", "concept", "confidence", "status", "wording")
         rows = zip(*(self.decided[name].to_pylist() for name in columns), strict=True)
-        return [explainer.explained(self.asking[row[0]], *row) for row in sorted(rows)]
+        decisions, rejections = [], self.verdicts.rejections
+        for row in sorted(rows):
+            rejected = {self.offered[concept].curie for concept in rejections.get(row[0], ())}
+            decision = explainer.explained(self.asking[row[0]], *row)
+            decisions.append(
+                replace(
+                    decision, candidates=[own for own in decision.candidates if own.concept not in rejected]
+                )
+            )
+        return decisions
+
+
+def asking_and_offered(
+    first: Sequence[SourceConcept], second: Sequence[SourceConcept]
+) -> tuple[Sequence[SourceConcept], Sequence[SourceConcept]]:
+    return (second, first) if (len(second), second[0].iri) < (len(first), first[0].iri) else (first, second)
 
 
 def align(
@@ -80,11 +105,10 @@ def align(
     background: Catalog | None,
     earlier: Matcher | None,
     one_to_one: bool,
-    reviewed: Sequence[Verdict] = (),
+    review: Review,
 ) -> Alignment:
-    is_swapped = (len(second), second[0].iri) < (len(first), first[0].iri)
-    asking, offered = (second, first) if is_swapped else (first, second)
-    verdicts = PairVerdicts.of(reviewed, asking, offered, one_to_one)
+    """The `review` is of the classes that `asking_and_offered` puts first."""
+    (asking, offered), verdicts = asking_and_offered(first, second), PairVerdicts.of(review)
     queries, targets = Catalog.of_entries(asking), Catalog.of_entries(offered)
     if trainer.settings.matcher.habits:
         queries, targets = queries.without_habits(targets, "align"), targets.without_habits(queries, "align")
@@ -108,29 +132,32 @@ def align(
     confidence = ranking.probability / (ranking.probability + ranking.probability_of_none[proposals.query])
     if not one_to_one:
         confidence = np.maximum(confidence, expit(proposals.logit))
-    before = proposals.take(_one_to_one(proposals, confidence)[: len(confidence) * one_to_one])
+    before = _pairs(proposals, _chosen(proposals, confidence, one_to_one))
     # Verdicts come after the ranking, so that they change no other class's confidence.
     ranking, confidence = verdicts.applied(ranking, confidence, queries, targets)
-    chosen = (
-        _one_to_one(ranking.proposals, confidence) if one_to_one else np.flatnonzero(confidence >= _LIKELY)
-    )
-    matched, judged = (
-        set(zip(*ranking.proposals.take(chosen)[:2], strict=True)),
-        {own[0] for own in verdicts.given},
-    )
-    displaced = dict(
-        pair for pair in zip(*before[:2], strict=True) if pair not in matched and pair[0] not in judged
-    )
-    if displaced:
-        warn(f"The verdicts have taken the match of {len(displaced):,} other class(es), now to review.")
+    chosen = _chosen(ranking.proposals, confidence, one_to_one)
+    after, matched = _pairs(ranking.proposals, chosen), set(ranking.proposals.query[chosen].tolist())
+    # No verdict gives a class another match, or takes one from it, without a person's look.
+    objections = {
+        query: f"a verdict on another class has freed {offered[now].curie}" for query, now in after - before
+    }
+    objections |= {
+        query: f"a verdict on another class has taken {offered[was].curie}" for query, was in before - after
+    }
+    for query, rejected in sorted(review.rejected):
+        if one_to_one or rejected == NONE or query not in matched:
+            objections[query] = (
+                f"a reviewer rejected {offered[rejected].curie if rejected != NONE else 'no match'}"
+            )
+        else:
+            objections.pop(query, None)
+    objections = {
+        query: own for query, own in objections.items() if query not in review.deciding
+    } | review.objections
     sides = [*own, background] if background else own
     usage = Usage.joined([Usage.learn(side.names.texts, side.concept_of) for side in sides])
-    objections = {
-        query: f"a verdict on another class has taken {offered[was].curie}"
-        for query, was in displaced.items()
-    }
     decided = _decided(*own, ranking, chosen, np.minimum(confidence, 1), verdicts, objections, usage)
-    return Alignment(asking, offered, is_swapped, queries, targets, ranking, verdicts, decided)
+    return Alignment(asking, offered, asking is not first, queries, targets, ranking, verdicts, decided)
 
 
 def _decided(
@@ -164,6 +191,14 @@ def _decided(
     )
     decided = decide(answers, _LIKELY, usage)
     return decided.append_column("concept", [concept]).append_column("confidence", [confidence])
+
+
+def _pairs(proposals: Proposals, rows: Array) -> set[tuple[int, int]]:
+    return set(zip(proposals.query[rows].tolist(), proposals.concept[rows].tolist(), strict=True))
+
+
+def _chosen(proposals: Proposals, confidence: Array, one_to_one: bool) -> Array:
+    return _one_to_one(proposals, confidence) if one_to_one else np.flatnonzero(confidence >= _LIKELY)
 
 
 def _one_to_one(proposals: Proposals, confidence: Array) -> Array:

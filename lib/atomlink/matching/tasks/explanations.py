@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from atomlink.formats.mappings.reviews import NEW
 from atomlink.formats.mappings.statuses import Status
+from atomlink.formats.mappings.verdicts import NEW
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.schemas import RESTRICTED
 from atomlink.matching.data.catalog import NONE, Catalog

@@ -22,9 +22,9 @@ from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.tasks.explanations import Decision, Explainer
 from atomlink.matching.tasks.matched_answers import matched_answers
-from atomlink.matching.tasks.new_concepts import new_concepts
+from atomlink.matching.tasks.new_concepts import new_concepts, stated_groups
 from atomlink.matching.tasks.rescoring import rescored
-from atomlink.matching.tasks.verdicts import IGNORED, Review
+from atomlink.matching.verdicts.review import IGNORED, Review
 from atomlink.model_store import StoredModel
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.text.free_text import as_typed
@@ -130,14 +130,13 @@ def insert(
 
     usage = atoms.usage()
     unreviewed, cuis, earlier = outcome(by_rule, set()), atoms.cui.dictionary, earlier or Earlier({}, {}, {})
-    why = dict(earlier.changes)
+    why = earlier.changes | review.objections
+    by_people = {query: own for query, own in review.accepted.items() if query not in earlier.changes}
     for query, offered in earlier.offered.items():
-        if (now := int(unreviewed.concept[query])) not in (NONE, *offered) and review.accepted.get(
-            query
-        ) == NONE:
+        if (now := int(unreviewed.concept[query])) not in (NONE, *offered) and by_people.get(query) == NONE:
             why[query] = f"it was NEW, but this release offers {cuis[now]}"
-            del review.accepted[query]
-    settled, has_verdicts = by_rule | review.accepted, review.accepted or review.rejected
+            del by_people[query]
+    settled, has_verdicts = by_rule | by_people, by_people or review.rejected
     ranking, concept, confidence = final = outcome(settled, review.rejected) if has_verdicts else unreviewed
     # Verdicts on other rows, or a new release, never change an accepted decision without saying so.
     before = decided(unreviewed)["status"].to_pylist() if has_verdicts else []
@@ -152,20 +151,22 @@ def insert(
             cause = (
                 "in the earlier release" if query in earlier.accepted else "before the verdicts on other rows"
             )
-            cause = "before a reviewer rejected that" if (query, was) in review.rejected else cause
             why[query] = f"it was accepted as {'NEW' if was == NONE else cuis[was]} {cause}"
     for query, taken, rival in _taken(ranking.proposals, concept):
         why[query] = f"{cuis[taken]} is taken by {entries[rival].code}, “{entries[rival].names[0]}”"
+    for query, rejected in sorted(review.rejected):  # The runner-up is never accepted unseen.
+        why[query] = f"a reviewer rejected {'NEW' if rejected == NONE else cuis[rejected]}"
+    why |= review.objections
     is_undecided = {query for query, own in review.rejected if own == concept[query] == NONE} - settled.keys()
     why |= dict.fromkeys(is_undecided, "a reviewer rejected NEW, and has chosen no concept yet")
     verdicts = {
-        query: Status.IGNORED if own == IGNORED else Status.REVIEWED for query, own in review.accepted.items()
+        query: Status.IGNORED if own == IGNORED else Status.REVIEWED for query, own in by_people.items()
     }
     decisions = decided(
         final,
         was_accepted=[accepted.get(query) == concept[query] for query in range(count)],
         verdict=[verdicts.get(query, "") for query in range(count)],
-        objection=["" if query in by_rule else why.get(query, "") for query in range(count)],
+        objection=[(review.objections if query in by_rule else why).get(query, "") for query in range(count)],
     )
     status, reason = decisions["status"].to_pylist(), decisions["wording"].to_pylist()
     is_new = [
@@ -174,7 +175,7 @@ def insert(
         if status[query] != Status.IGNORED and query not in is_undecided
     ]
     new = new_concepts(
-        entries, queries, np.array(is_new, int), review.new_concepts, matcher, settings.matcher.candidates
+        entries, queries, np.array(is_new, int), stated_groups(review), matcher, settings.matcher.candidates
     )
     return Insertion(
         entries,

@@ -1,5 +1,6 @@
 """Which of the codes that are new to a release mean the same."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,8 +10,23 @@ from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.matcher import Matcher, Proposals
 from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.verdicts.review import Review
 from atomlink.numeric.arrays import Array
 from atomlink.text.free_text import as_typed
+
+
+def stated_groups(review: Review) -> dict[int, str]:
+    """The new concept that people have named for each row.
+
+    Each run numbers its own afresh, so such a number means something only in the file that had it.
+    """
+    groups = {}
+    for row, verdicts in review.verdicts().items():
+        for verdict in verdicts:
+            if verdict.new_concept:
+                is_numbered = re.fullmatch(r"NEW\d{6}", verdict.new_concept)
+                groups[row] = f"{verdict.new_concept} {verdict.date}" if is_numbered else verdict.new_concept
+    return groups
 
 
 def new_concepts(

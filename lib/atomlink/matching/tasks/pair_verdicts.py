@@ -1,60 +1,65 @@
 """Editors' verdicts on an alignment."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from atomlink.errors import InputError
-from atomlink.formats.mappings.reviews import IGNORE, NEW, Verdict
+from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.data.catalog import Catalog
 from atomlink.matching.matcher import CERTAIN, Proposals, Ranking
+from atomlink.matching.verdicts.concepts import plain_target, retired_target
+from atomlink.matching.verdicts.review import Bound, Review, Target
+from atomlink.matching.verdicts.rows import Rows
 from atomlink.numeric.arrays import Array
 
 _ABOVE_ALL = 2
 
 
-class PairVerdicts(NamedTuple):
+def bound_pairs(
+    verdicts: Sequence[Verdict],
+    asking: Sequence[SourceConcept],
+    offered: Sequence[SourceConcept],
+    unlisted: list[Verdict] | None = None,
+) -> list[Bound]:
+    """A pair may be named in either order."""
+    ours, theirs = {entry.curie for entry in asking}, {entry.curie: at for at, entry in enumerate(offered)}
+
+    def target_of(verdict: Verdict) -> Target:
+        if target := plain_target(verdict):
+            return target
+        if verdict.concept in theirs:
+            return Target(theirs[verdict.concept])
+        if verdict.row:  # atomlink offered that class, so an earlier edition had it.
+            return retired_target(verdict.concept)
+        raise InputError(
+            f"{verdict.place}: {verdict.code} and {verdict.concept} are not a class of each ontology."
+        )
+
+    turned = (
+        own._replace(code=own.concept, concept=own.code)
+        if own.concept in ours and own.code in theirs and not (own.code in ours and own.concept in theirs)
+        else own
+        for own in verdicts
+    )
+    return Rows.of_entries(asking).bound(turned, target_of, unlisted)
+
+
+@dataclass(frozen=True)
+class PairVerdicts:
     """Of an asking class and an offered one."""
 
-    accepted: set[tuple[int, int]]
-    rejected: set[tuple[int, int]]
+    accepted: dict[tuple[int, int], Verdict]
+    rejections: dict[int, list[int]]
     closed: set[int]  # the asking classes that are to have no match
-    given: list[tuple[int, str, str, str, str]]  # as the review page keeps them
 
     @classmethod
-    def of(
-        cls,
-        verdicts: Sequence[Verdict],
-        asking: Sequence[SourceConcept],
-        offered: Sequence[SourceConcept],
-        one_to_one: bool,
-    ) -> "PairVerdicts":
-        """A later verdict wins. A pair may be named in either order."""
-        ours, theirs = ({own.curie: at for at, own in enumerate(side)} for side in (asking, offered))
-        last: dict[int, dict[str, Verdict]] = {}
-        for verdict in verdicts:
-            ends = (verdict.code, verdict.concept), (verdict.concept, verdict.code)
-            fitting = [(a, b) for a, b in ends if a in ours and (b in theirs or b in (NEW, IGNORE))]
-            if not fitting:
-                raise InputError(
-                    f"{verdict.place}: {verdict.code} and {verdict.concept} are not a class of each ontology."
-                )
-            own, other = last.setdefault(ours[fitting[0][0]], {}), fitting[0][1]
-            for earlier in [key for key, was in own.items() if was.is_accepted and verdict.is_accepted]:
-                if one_to_one or not {earlier, other} <= theirs.keys():
-                    del own[earlier]
-            own[other] = verdict
-        found = cls(set(), set(), set(), [])
-        for query, other, verdict in ((query, *item) for query, own in last.items() for item in own.items()):
-            if other in theirs:
-                (found.accepted if verdict.is_accepted else found.rejected).add((query, theirs[other]))
-            elif verdict.is_accepted:
-                found.closed.add(query)
-            word = "ignore" if other == IGNORE else "accept" if verdict.is_accepted else "reject"
-            found.given.append((query, other * (other != IGNORE), word, "", verdict.comment))
-        return found
+    def of(cls, review: Review) -> "PairVerdicts":
+        bounds = [bound for deciding in review.deciding.values() for bound in deciding]
+        accepted = {(own.row, own.target.concept): own.verdict for own in bounds if own.target.concept >= 0}
+        return cls(accepted, review.rejections, {own.row for own in bounds if own.target.concept < 0})
 
     def applied(
         self, ranking: Ranking, confidence: Array, queries: Catalog, targets: Catalog
@@ -62,17 +67,17 @@ class PairVerdicts(NamedTuple):
         """With a proposal for every accepted pair, and for those a confidence above all others."""
         proposals = ranking.proposals
         pairs = list(zip(proposals.query.tolist(), proposals.concept.tolist(), strict=True))
-        is_barred = [pair in self.rejected or pair[0] in self.closed for pair in pairs]
+        is_barred = [pair[1] in self.rejections.get(pair[0], ()) or pair[0] in self.closed for pair in pairs]
         confidence = np.where(
             [pair in self.accepted for pair in pairs], _ABOVE_ALL, np.where(is_barred, 0, confidence)
         )
-        query, concept = np.array(sorted(self.accepted - set(pairs)), int).reshape(-1, 2).T
+        query, concept = np.array(sorted(self.accepted.keys() - set(pairs)), int).reshape(-1, 2).T
         ones = np.ones(len(query))
         added = Proposals(
             query, concept, CERTAIN * ones, queries.label_rows[query], targets.label_rows[concept]
         )
         context = None if ranking.context is None else np.pad(ranking.context, [(0, len(query)), (0, 0)])
-        probability = np.append(ranking.probability, ones)
+        probability = np.append(np.where(is_barred, 0, ranking.probability), ones)
         ranking = Ranking(
             Proposals.joined([proposals, added]), probability, ranking.probability_of_none, context
         )

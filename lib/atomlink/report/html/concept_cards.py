@@ -25,7 +25,8 @@ def release_cards(atoms: ReleaseView, cuis: Collection[str], hidden: Array) -> d
     catalog, wanted = atoms.concepts(), sorted(cuis)
     concepts = np.asarray(pc.index_in(pa.array(wanted, pa.string()), atoms.cui.dictionary))
     rows = np.flatnonzero(np.isin(catalog.concept_of, concepts))
-    rows = rows[np.lexsort((~catalog.preferred[rows], hidden[rows]))]
+    is_label = rows == catalog.label_rows[catalog.concept_of[rows]]
+    rows = rows[np.lexsort((~catalog.preferred[rows], ~is_label, hidden[rows]))]
     members, parents = (
         Ragged.grouping(catalog.concept_of[rows], rows, catalog.size).take(concepts),
         catalog.parents.take(concepts),

@@ -72,6 +72,12 @@ def describe_cleaning(result: _Summary) -> str:
         f"{name}: {verb} {own['bytes'] / 1e6:,.1f} MB in {own['files']:,} file(s)"
         for name, own in result["releases"].items()
     ]
+    loses = "would lose" if result["dry_run"] else "has lost"
+    lines += [f"{name}: {loses} {what}" for name, own in result["releases"].items() for what in own["loses"]]
+    if result["cached_examples"]:
+        lines.append(
+            f"The cache {loses} what it learned from {result['cached_examples']} set(s) of examples."
+        )
     return "\n".join(lines) or "The lake holds no release."
 
 

@@ -127,8 +127,13 @@ def _insert(summary: _Summary) -> list[str]:
         f"and {summary['new']:,} make {summary['new_concepts']:,} new ones",
         f"at a precision of {summary['precision']:g}: "
         + counts({key: summary[key] for key in ("accepted", "to_review", "reviewed", "ignored")}),
+        *_against_reference(summary),
         summary["path"],
     ]
+
+
+def _restore(summary: _Summary) -> list[str]:
+    return ["put back {restored}".format_map(summary), summary["path"]]
 
 
 def _apply(summary: _Summary) -> list[str]:
@@ -145,7 +150,23 @@ def _export(summary: _Summary) -> list[str]:
 
 def _link(summary: _Summary) -> list[str]:
     statuses = "{accepted:,} accepted, {review:,} to review, {no_match:,} without a match".format_map(summary)
-    return [f"{summary['rows']:,} rows against {summary['release']}: {statuses}", summary["path"]]
+    return [
+        f"{summary['rows']:,} rows against {summary['release']}: {statuses}",
+        "mapped: {mapped_rows:.1%} of the rows, "
+        "and {mapped_occurrences:.1%} of {occurrences:,} occurrences".format_map(summary),
+        *([f"decided by people: {summary['reviewed']:,}"] if summary["reviewed"] else []),
+        *([f"since the earlier map: {counts(summary['previous'])}"] if "previous" in summary else []),
+        *_against_reference(summary),
+        summary["path"],
+    ]
+
+
+def _against_reference(summary: _Summary) -> list[str]:
+    wording = (
+        "reference: {right:,} of {rows:,} rows are right ({accuracy:.1%}), "
+        "and {accepted_right:,} of the {accepted:,} accepted"
+    )
+    return [wording.format_map(summary["reference"])] if "reference" in summary else []
 
 
 def _embed(summary: _Summary) -> list[str]:
@@ -193,6 +214,7 @@ _DESCRIPTIONS: dict[str, Callable[[_Summary], list[str]]] = {
     "insert": _insert,
     "apply": _apply,
     "export": _export,
+    "restore": _restore,
     "link": _link,
     "embed": _embed,
     "align": _align,

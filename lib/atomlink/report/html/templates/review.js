@@ -1,14 +1,19 @@
 "use strict";
 const element = id => document.getElementById(id);
-const { command, rows: given, cards, earlier } = JSON.parse(element("data").textContent);
+const { release, columns, rows: given, cards, earlier } = JSON.parse(element("data").textContent);
 const { key, none } = document.querySelector("main").dataset;
 const NEW = "NEW", ROW_HEIGHT = 32, STORAGE_KEY = `atomlink-${key}`;
-const rows = given.map(([source, code, card, answer, confidence, status, reason, candidates], id) => {
+const rows = given.map(([id, source, code, card, answer, confidence, status, reason, candidates]) => {
   if (answer && answer !== NEW && !candidates.some(([concept]) => concept === answer)) candidates.unshift([answer, confidence]);
   return { id, source, code, card, term: card[0][0], answer, confidence, status, reason, candidates };
 });
+const standing = new Map();  // by row id: the verdicts that this page was made with
+for (const line of earlier) {
+  const verdict = Object.fromEntries(columns.map((name, at) => [name, line[at]]));
+  standing.set(verdict.row, [...standing.get(verdict.row) ?? [], verdict]);
+}
 const list = element("list"), undone = [];
-let work = {};  // by row: [verdict, concept, comment]
+let work = {};  // by row id: a `decision` and a `note`, each with the fields of a verdict that are its own
 let listed = rows, place = 0;
 
 function make(tag, properties, ...children) {
@@ -27,28 +32,47 @@ function keep(action) {
   }
 }
 
+const standingOn = (row, isNote) => (standing.get(row.id) ?? []).filter(({ verdict }) => !verdict === isNote);
+const nextRound = (row, isNote) => 1 + Math.max(0, ...standingOn(row, isNote).map(({ round }) => round));
+const now = () => new Date().toISOString().replace(/\.\d+/, "");
+
+// Another tab may have added to the work. What a run has since taken up is no longer ours to keep.
+function load() {
+  keep(() => { work = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {}; });
+  for (const row of rows.filter(row => work[row.id])) {
+    for (const [part, own] of Object.entries(work[row.id])) {
+      const isTakenUp = other => other.round > own.round || (other.round === own.round && other.date === own.date);
+      if (standingOn(row, part === "note").some(isTakenUp)) delete work[row.id][part];
+    }
+  }
+}
+
 function change(changes) {
-  const before = changes.map(([row]) => [row, work[row.id]]);
-  for (const [row, state] of changes) work[row.id] = state;
+  if (element("unkept").hidden) load();
+  const before = changes.map(([row]) => [row, { decision: work[row.id]?.decision }]);
+  for (const [row, parts] of changes) work[row.id] = { ...work[row.id], ...parts };
   keep(() => localStorage.setItem(STORAGE_KEY, JSON.stringify(work)));
   return before;
 }
 
-const verdictOf = row => work[row.id]?.[0] ?? "";
-const identity = (source, code, term) => JSON.stringify(command === "link" ? term.toLowerCase().split(/\s+/) : [source, code]);
-const earlierOf = new Map(earlier.map(line => [identity(...line), line]));
-const earlierLine = row => earlierOf.size && earlierOf.get(identity(row.source, row.code, row.term)) || [];
-const commentOf = row => work[row.id]?.[2] ?? earlierLine(row)[6] ?? "";
-const isOpen = row => !verdictOf(row) && (row.wasSettled ??= ["accept", "ignore"].includes(earlierLine(row)[4])) === false;
+const decisionOf = row => work[row.id]?.decision;
+const verdictOf = row => decisionOf(row)?.verdict ?? "";
+const commentsOn = (row, isNote) => standingOn(row, isNote).map(({ comment }) => comment);
+const commentOf = row => work[row.id]?.note?.comment ?? [...commentsOn(row, true), ...commentsOn(row, false), ""][0];
+const wasSettled = row => row.status !== "review" && standingOn(row, false).some(({ verdict }) => verdict !== "reject");
+const isOpen = row => !verdictOf(row) && !wasSettled(row);
+const offerOf = (row, concept) => row.candidates.find(([offered]) => offered === concept) ?? [];
 
-function decide(some, verdict, concept) {
-  const states = some.map(row => [row, [
-    verdict === "new" ? "accept" : verdict,
-    concept ?? { new: NEW, ignore: "" }[verdict] ?? row.answer,
-    commentOf(row),
-  ]]).filter(([, [word, chosen]]) => chosen || word === "ignore");
-  if (states.length) undone.push(change(states));
-  return states.length > 0;
+function decide(some, word, picked) {
+  const date = now(), changes = [];
+  for (const row of some) {
+    const concept = picked ?? { new: NEW, ignore: "" }[word] ?? row.answer;
+    const [, , target_source, target_code] = offerOf(row, concept), round = nextRound(row, false);
+    const decision = { verdict: word === "new" ? "accept" : word, concept, target_source, target_code, date, round };
+    if (concept || word === "ignore") changes.push([row, { decision }]);
+  }
+  if (changes.length) undone.push(change(changes));
+  return changes.length > 0;
 }
 
 function decideHere(verdict, concept) {
@@ -63,34 +87,26 @@ function undo() {
 }
 
 function save() {
-  const mine = rows.filter(row => work[row.id]).map(row => {
-    const [verdict, concept, comment] = work[row.id];
-    return [row.source, row.code, row.term, concept, verdict, concept === NEW && earlierLine(row)[5] || "", comment];
-  });
-  const decided = new Map(mine.filter(line => line[4]).map(line => [identity(...line), line]));
-  const stands = line => {
-    const later = decided.get(identity(...line));
-    return !later || (later[3] !== line[3] && (line[4] === "reject" || later[4] === "reject"));
-  };
-  let header = ["source", "code", "term", "concept", "verdict", "new_concept", "comment"];
-  let lines = [...earlier.filter(stands), ...mine];
-  if (command === "link") {
-    header = ["term", "link_concept", "link_status", "comment"];
-    lines = lines.map(([, , term, concept, verdict, , comment]) =>
-      concept === NEW ? [term, "", verdict === "accept" ? "new" : "", comment] : [term, concept, verdict, comment]);
-  }
+  if (element("unkept").hidden) load();
+  const mine = [...new Map(rows.map(row => [row.id, row])).values()].flatMap(row =>
+    Object.values(work[row.id] ?? {}).filter(Boolean).map(own => {
+      const new_concept = (!own.verdict || own.concept === NEW) && standing.get(row.id)?.findLast(other => other.new_concept)?.new_concept || "";
+      const verdict = { source: row.source, code: row.code, term: row.term, row: row.id, release, new_concept, ...own };
+      return columns.map(name => verdict[name] ?? "");
+    }));
+  const lines = [columns, ...earlier, ...mine].map(line => line.map(String));
   const cell = text => {
     const guarded = /^([=\t\r]|[-+@].)/.test(text) ? `'${text}` : text;
     return /["\t\r\n]/.test(guarded) ? `"${guarded.replaceAll('"', '""')}"` : guarded;
   };
-  const text = [header, ...lines].map(line => line.map(cell).join("\t") + "\n");
+  const text = lines.map(line => line.map(cell).join("\t") + "\n");
   const href = URL.createObjectURL(new Blob(text, { type: "text/tab-separated-values" }));
   make("a", { href, download: "verdicts.tsv" }).click();
 }
 
 // The view
 
-const nameOf = concept => concept === NEW ? none : concept ? cards[concept][0][0] : "";
+const nameOf = (row, concept) => concept === NEW ? none : offerOf(row, concept)[4] || (cards[concept]?.[0][0] ?? concept);
 const wordsOf = text => text.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
 
 function marked(text, others) {
@@ -105,19 +121,24 @@ function side(heading, [names, codes, parents], others, properties) {
     ...lines.map(([title, items]) => make("p", {}, make("small", {}, `${title} `), items.join("; "))));
 }
 
+function cardOf(concept, shown) {
+  const [names, ...rest] = cards[concept];
+  return [shown ? [shown, ...names.filter(name => name !== shown)] : names, ...rest];
+}
+
 function drawDetail() {
   const row = listed[place];
   element("detail").hidden = !row;
   element("nothing").hidden = Boolean(row);
   if (!row) return;
-  const [verdict, chosen] = work[row.id] ?? [];
+  const { verdict, concept: chosen } = decisionOf(row) ?? {};
   const compared = cards[chosen] ?? cards[row.answer] ?? cards[row.candidates[0]?.[0]];
-  element("reason").textContent = `${nameOf(row.answer) || "Undecided"} (${row.status}): ${row.reason}`;
+  element("reason").textContent = `${nameOf(row, row.answer) || "Undecided"} (${row.status}): ${row.reason}`;
   element("comment").value = commentOf(row);
   element("sides").replaceChildren(
     side(["Your term"], row.card, compared?.[0] ?? [], { className: "side term" }),
-    ...row.candidates.map(([concept, probability], at) => side(
-      [make("kbd", {}, String(at + 1)), ` ${concept} · ${probability.toFixed(2)}`], cards[concept], row.card[0], {
+    ...row.candidates.map(([concept, probability, source, code, name], at) => side(
+      [make("kbd", {}, String(at + 1)), ` ${code ? `${source} ${code}` : concept} · ${probability.toFixed(2)}`], cardOf(concept, name), row.card[0], {
         className: `side ${concept === chosen ? verdict : concept === row.answer ? "proposed" : ""}`,
         role: "button",
         onclick: () => decideHere("accept", concept),
@@ -134,7 +155,7 @@ function drawList() {
       onmousedown: () => { element("comment").blur(); move(first + at - place); },
     },
       make("span", {}, row.term),
-      make("span", { className: "quiet" }, nameOf(verdict ? work[row.id][1] : row.answer)),
+      make("span", { className: "quiet" }, nameOf(row, decisionOf(row)?.concept ?? row.answer)),
       make("small", {}, row.confidence.toFixed(2)),
       make("small", { className: verdict && "verdict" }, verdict || row.status));
   }));
@@ -162,7 +183,7 @@ function move(by) {
 function filter() {
   const wanted = element("search").value.toLowerCase(), kind = element("filter").value;
   const fits = row => !kind || kind === `status:${row.status}` || kind === (isOpen(row) ? "open" : "decided");
-  const textOf = row => row.text ??= [row.code, ...row.card[0], row.answer, nameOf(row.answer), row.reason].join("\n").toLowerCase();
+  const textOf = row => row.text ??= [`${row.source}:${row.code}`, ...row.card[0], row.answer, nameOf(row, row.answer), row.reason].join("\n").toLowerCase();
   listed = rows.filter(row => fits(row) && (!wanted || textOf(row).includes(wanted)));
   move(-place);
 }
@@ -193,11 +214,13 @@ document.onkeydown = event => {
 for (const button of document.querySelectorAll("button[data-key]")) button.onclick = ACTIONS[button.dataset.key];
 element("comment").oninput = ({ target }) => {
   const row = listed[place];
-  change([[row, [verdictOf(row), work[row.id]?.[1] ?? "", target.value]]]);
+  change([[row, { note: { verdict: "", comment: target.value, date: now(), round: nextRound(row, true) } }]]);
 };
 element("search").oninput = element("filter").onchange = filter;
 list.onscroll = window.onresize = drawList;
 
-keep(() => { work = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {}; });
+window.onstorage = () => { load(); move(0); };
+
+load();
 move(Math.max(0, rows.findIndex(row => !verdictOf(row))));
 list.focus({ preventScroll: true });

@@ -1,0 +1,1 @@
+"""People's verdicts, tied to rows and concepts, and merged."""
