@@ -167,7 +167,15 @@ def test_a_page_of_many_rows_draws_only_those_in_view(visit, tmp_path):
     cards = {"C1": Card(["gout"], [], [])}
     rows = [
         ReviewRow(
-            f"r{at}", "S", str(at), Card([f"term {at}"], [], []), "C1", 0.5, "review", "", [Offer("C1", 0.5)]
+            f"r{at:020}",
+            "S",
+            str(at),
+            Card([f"term {at}"], [], []),
+            "C1",
+            0.5,
+            "review",
+            "",
+            [Offer("C1", 0.5)],
         )
         for at in range(50_000)
     ]

@@ -50,7 +50,9 @@ def edits_in(cells: Cells, written: Record, stated: Verdict, status_column: str)
     status = cells.get("status", written.status)
     marked = cells.get("verdict") or (status if status.lower() != written.status else "")
     # Most rows are as they were written.
-    if not (marked or stated.comment or stated.new_concept or written.verdicts) and all(
+    was_noted = comment_of(written.verdicts) if written.verdicts else ""
+    comment = cells.get("comment", was_noted)
+    if not (marked or comment != was_noted or stated.new_concept) and all(
         cells.get(name, getattr(written, name)) == getattr(written, name) for name in _TARGET
     ):
         return []
@@ -75,9 +77,8 @@ def edits_in(cells: Cells, written: Record, stated: Verdict, status_column: str)
     # The numbers that atomlink gives new concepts are no one's verdict.
     group = "" if re.fullmatch(r"NEW\d{6}", stated.new_concept) and not edits else stated.new_concept
     edits = [own._replace(new_concept=group) if own.concept == NEW else own for own in edits]
-    comment = cells.get("comment", comment_of(written.verdicts))
     is_grouped = group and group not in [own.new_concept for own in (*edits, *written.verdicts)]
-    if is_grouped or comment != comment_of(written.verdicts):
+    if is_grouped or comment != was_noted:
         note = _with_word(shown, Word.NOTE)._replace(comment=comment, new_concept=group)
         edits.append(note._replace(round=next_round(written.verdicts, is_note=True)))
     return edits

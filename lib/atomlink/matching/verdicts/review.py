@@ -99,7 +99,7 @@ def merged(
 def _numbered(bound: Bound, earlier: Sequence[Bound]) -> Bound:
     """A verdict that does not know what its author saw comes after those before it, or else by its date."""
     verdict = bound.verdict
-    number = next_round([own.verdict for own in earlier], verdict.verdict == Word.NOTE)
+    number = next_round([own.verdict for own in earlier], verdict.verdict == Word.NOTE) if earlier else 1
     for other in earlier:
         is_older = (
             bool(verdict.date) and verdict.date <= other.verdict.date and _contradict(bound, other, True)
@@ -107,10 +107,9 @@ def _numbered(bound: Bound, earlier: Sequence[Bound]) -> Bound:
         if is_older:
             number = other.verdict.round - (verdict.date < other.verdict.date)
         elif _are_equal(bound, other) and not verdict.date > other.verdict.date > "":
-            return bound._replace(
-                verdict=verdict._replace(round=other.verdict.round)
-            )  # It only repeats that.
-    return bound._replace(verdict=verdict._replace(round=number))
+            number = other.verdict.round  # It only repeats that.
+            break
+    return Bound(bound.row, bound.target, verdict._replace(round=number))
 
 
 def _check_agreement(bounds: Sequence[Bound], one_answer: bool) -> None:

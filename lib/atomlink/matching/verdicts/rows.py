@@ -75,7 +75,8 @@ class Rows:
         named = self._by_term.get(as_typed(verdict.term), [])
         if not verdict.code:
             return [row for row in named if not (verdict.row and self.codes[row])] if verdict.term else []
-        rows = self._by_code.get((verdict.source, verdict.code), [])
+        key = verdict.source, verdict.code
+        rows = self._by_code.get(key) or self._by_curie.get(key, [])
         if not set(rows) & set(named):  # A spreadsheet makes 250 of 250.00, so the term has a say.
             alike = self._by_value.get((verdict.source, code_value(verdict.code)), [])
             if verdict.term and (rows or set(alike) & set(named)):
@@ -128,8 +129,12 @@ class Rows:
         return _grouped(
             (key, row)
             for row, (source, code) in enumerate(zip(self.sources, self.codes, strict=True))
-            for key in {(source, code), ("", code), ("", self.curie_of(row))}
+            for key in {(source, code), ("", code)}
         )
+
+    @cached_property
+    def _by_curie(self) -> dict[tuple[str, str], list[int]]:
+        return _grouped((("", self.curie_of(row)), row) for row in range(len(self.ids)))
 
     @cached_property
     def _by_value(self) -> dict[tuple[str, object], list[int]]:

@@ -36,9 +36,31 @@ const standingOn = (row, isNote) => (standing.get(row.id) ?? []).filter(({ verdi
 const nextRound = (row, isNote) => 1 + Math.max(0, ...standingOn(row, isNote).map(({ round }) => round));
 const now = () => new Date().toISOString().replace(/\.\d+/, "");
 
+// A browser keeps about five million characters, so what many rows have in common is stored once.
+function packed() {
+  const shared = new Map(), cells = [];
+  for (const [id, parts] of Object.entries(work)) {
+    for (const { concept = "", target_code = "", ...rest } of Object.values(parts).filter(Boolean)) {
+      const common = JSON.stringify(rest);
+      if (!shared.has(common)) shared.set(common, shared.size);
+      cells.push(id, shared.get(common), concept, target_code);
+    }
+  }
+  return JSON.stringify([[...shared.keys()].map(common => JSON.parse(common)), cells]);
+}
+
+function unpacked(text) {
+  const [shared, cells] = JSON.parse(text) ?? [[], []], found = {};
+  for (let at = 0; at < cells.length; at += 4) {
+    const [id, common, concept, target_code] = cells.slice(at, at + 4), own = { ...shared[common], concept, target_code };
+    (found[id] ??= {})[own.verdict ? "decision" : "note"] = own;
+  }
+  return found;
+}
+
 // Another tab may have added to the work. What a run has since taken up is no longer ours to keep.
 function load() {
-  keep(() => { work = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {}; });
+  keep(() => { work = unpacked(localStorage.getItem(STORAGE_KEY)); });
   for (const row of rows.filter(row => work[row.id])) {
     for (const [part, own] of Object.entries(work[row.id])) {
       const isTakenUp = other => other.round > own.round || (other.round === own.round && other.date === own.date);
@@ -51,7 +73,7 @@ function change(changes) {
   if (element("unkept").hidden) load();
   const before = changes.map(([row]) => [row, { decision: work[row.id]?.decision }]);
   for (const [row, parts] of changes) work[row.id] = { ...work[row.id], ...parts };
-  keep(() => localStorage.setItem(STORAGE_KEY, JSON.stringify(work)));
+  keep(() => localStorage.setItem(STORAGE_KEY, packed()));
   return before;
 }
 
