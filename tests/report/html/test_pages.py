@@ -134,6 +134,17 @@ def test_links_are_reviewed_in_their_page(marked_up, visit, tmp_path):
     assert (after[2]["link_status"], after[2]["link_reason"]) == ("no_match", "a reviewer decided this")
 
 
+def test_only_restricted_names_are_kept_out_of_what_is_shared(marked_up, tmp_path):
+    place = {"lake": marked_up[0], "settings": marked_up[1]}
+    terms = [{"term": f"organ{at} disorder <b>x</b>", "code": f"{at}"} for at in range(2)]
+    files = {name: tmp_path / name for name in ("sssom", "conceptmap", "page")}
+    verdicts = [{"code": "0", "target_source": "C", "target_code": "Co0"}]
+    assert "hush" in api.link(terms, reviewed=verdicts, **files, **place)[0]["link_name"]
+    assert all("Co0" in file.read_text() and "hush" not in file.read_text() for file in files.values())
+    assert "same as" in (page := files["page"].read_text())
+    assert "same as: [restricted" not in page
+
+
 def test_unsaved_verdicts_stay_with_their_sheet_as_it_grows(marked_up, visit, tmp_path):
     def page_of(name, *terms):
         sheet = write_tsv(tmp_path / f"{name}.tsv", ["term"], *zip(terms))
