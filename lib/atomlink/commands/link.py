@@ -29,6 +29,7 @@ from atomlink.machine import collecting_garbage_rarely, usable_cores
 from atomlink.matching.data.catalog import NONE
 from atomlink.matching.linking.linker import LinkOptions, without_guesses
 from atomlink.matching.linking.reviewed_links import rejected_codes, reviewed_links
+from atomlink.matching.linking.runners_up import runners_up
 from atomlink.matching.verdicts.review import Bound, Review, merged
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
@@ -156,8 +157,8 @@ def _added_columns(
         notes[:, row] = rejected_codes(review, row), reviewer, comment_of(own)
     columns = dict(zip(LINK_COLUMNS.names, answers.columns, strict=True))
     if options.top > 1:
-        columns |= verdicts.stored.linker.runners_up(
-            verdicts.sheet.terms, answers["link_concept"], review.rejections, options
+        columns |= runners_up(
+            verdicts.stored.linker, verdicts.sheet.terms, answers["link_concept"], review.rejections, options
         )
     return pa.table(
         columns

@@ -28,7 +28,7 @@ from atomlink.matching.linking.examples import Refusals
 from atomlink.matching.linking.ranked_answers import ranked_answers
 from atomlink.matching.linking.ranking import Ranking, rank
 from atomlink.matching.linking.release_index import TERMS_AT_ONCE, ReleaseIndex
-from atomlink.numeric.arrays import Array, Ragged, ranks_by, run_offsets, slices_of_weight
+from atomlink.numeric.arrays import Array, ranks_by, run_offsets, slices_of_weight
 from atomlink.text.free_text import as_typed
 from atomlink.text.usage import Usage
 
@@ -143,35 +143,6 @@ class TermLinker:
             ranking = ranking.take(np.flatnonzero(ranks_by(ranking.term, ranking.logit) < top))
             tables.append(self._codes_of(ranking, sources).append_column("row", [ranking.term + start]))
         return pa.concat_tables(tables)
-
-    def runners_up(
-        self,
-        terms: pa.Array,
-        first: pa.ChunkedArray,
-        rejected: Mapping[int, Collection[int]],
-        options: LinkOptions,
-    ) -> dict[str, pa.Array]:
-        """The columns of each row's candidates after its `first`, such as link_code_2."""
-        keys = [(term, tuple(rejected.get(row, ()))) for row, term in enumerate(terms.to_pylist())]
-        number = {key: at for at, key in enumerate(dict.fromkeys(keys))}
-        found = self.candidates(
-            [term for term, _ in number], [own for _, own in number], options.to, options.top
-        )
-        listed = Ragged.grouping(found["row"].to_numpy(), np.arange(len(found)), len(number))
-        listed = listed.take(np.array([number[key] for key in keys], int))
-        is_other = (
-            pc.not_equal(found["link_concept"].take(listed.values), first.take(listed.owners))
-            .fill_null(True)
-            .to_numpy()
-        )
-        places = Ragged.grouping(listed.owners[is_other], listed.values[is_other], len(terms)).padded(
-            options.top - 1, NONE
-        )
-        return {
-            f"{name}_{rank}": found[name].take(pa.array(place, mask=place == NONE))
-            for rank, place in enumerate(places.T, 2)
-            for name in LINK_COLUMNS.names[:5]
-        }
 
     def codes_of(self, concepts: Array, entries: Array, to: Sequence[str]) -> pa.Table:
         """The columns that name these concepts: by the given code of each, if it is not NONE."""
