@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import re
 import shutil
 
 import pytest
@@ -85,6 +87,48 @@ def test_editors_who_disagree_are_both_named(link, edit):
     assert all(part in row["link_reason"] for part in ("first", "second", ASTHMA, PLAGUE))
     settled = edit({"6": {"link_code": DIABETES}})
     assert answer(link(reviewed=[settled, *files])["6"]) == (DIABETES, "accepted")
+
+
+def test_a_verdict_replaces_only_what_its_author_saw(link, edit):
+    link()
+    theirs = edit({"2": {"link_code": PLAGUE}}, "theirs.tsv")
+    link(reviewed=edit({"2": {"link_status": "rejected"}}))
+    assert "disagree" in link(reviewed=[edit({"2": {"link_code": DIABETES}}), theirs])["2"]["link_reason"]
+
+
+def test_an_edit_is_not_credited_to_the_earlier_reviewer(link, edit):
+    link()
+    link(reviewed=edit({"6": {"link_code": ASTHMA, "link_reviewer": "first"}}))
+    files = [edit({"6": {"link_code": code}}, f"{code}.tsv") for code in (PLAGUE, DIABETES)]
+    os.utime(files[0], (0, 0))
+    reason = link(reviewed=files)["6"]["link_reason"]
+    assert ("disagree" in reason, "first" in reason) == (True, False)
+
+
+def test_a_file_may_be_corrected_and_given_again(link, edit):
+    link()
+    for code in (PLAGUE, DIABETES):
+        assert link("next.tsv", reviewed=edit({"6": {"link_code": code}}))["6"]["link_code"] == code
+
+
+def test_a_flagged_row_keeps_its_code(link, edit):
+    link()
+    link(reviewed=edit({"6": {"link_code": DIABETES}}))
+    assert answer(link(reviewed=edit({"6": {"link_status": "review"}}))["6"]) == (DIABETES, "review")
+    assert answer(link(reviewed=edit({"6": {"link_status": "ok"}}))["6"]) == (DIABETES, "accepted")
+
+
+def test_what_could_misplace_or_invent_a_verdict_is_refused(link, edit, tmp_path):
+    rows = link()
+    with pytest.raises(InputError, match="line 4: the record is that of another row"):
+        link(reviewed=edit({"3": {"link_record": rows["1"]["link_record"]}}))
+    with pytest.raises(InputError, match="no code or concept 'D03920'"):
+        link(previous=edit({"3": {"link_code": "D03920"}}))
+    trimmed = [{name: row[name] for name in ("code", "link_code", "link_status")} for row in rows.values()]
+    with pytest.raises(InputError, match="no column link_record"):
+        link(reviewed=write_rows(tmp_path / "trimmed.tsv", trimmed))
+    with pytest.raises(InputError, match="may hold verdicts"):
+        link("next.tsv", omop=tmp_path / "map.tsv")
 
 
 def test_a_comment_is_kept_and_decides_nothing(link, edit):
@@ -198,7 +242,8 @@ assignedReviewer
 """
 
 
-def test_usagis_file_comes_back_with_only_what_atomlink_decided(linker, tmp_path):
+@pytest.fixture
+def athena(tmp_path):
     (athena := tmp_path / "athena").mkdir()
     write_tsv(
         athena / "CONCEPT.csv",
@@ -212,6 +257,32 @@ def test_usagis_file_comes_back_with_only_what_atomlink_decided(linker, tmp_path
         ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"),
         (1, 2, "Maps to", ""),
     )
+    return athena
+
+
+def test_usagis_export_is_no_second_opinion_until_it_is_edited(link, edit, athena, tmp_path):
+    link()
+    options, reviewed = (
+        {"athena": athena, "usagi": tmp_path / "usagi.csv"},
+        edit({"6": {"link_code": ASTHMA}}),
+    )
+    link(reviewed=reviewed, **options)
+    assert answer(link("next.tsv", reviewed=[options["usagi"], reviewed])["6"]) == (ASTHMA, "accepted")
+    options["usagi"].write_text(re.sub(r",\d{13},2,", ",9000000000000,99,", options["usagi"].read_text()))
+    with pytest.raises(InputError, match="holds verdicts"):
+        link(reviewed=reviewed, **options)
+
+
+def test_a_map_of_usagis_terms_can_be_edited(linker, tmp_path):
+    (tmp_path / "in.csv").write_text(USAGI)
+    linker.link(tmp_path / "in.csv", out=tmp_path / "map.tsv", to="MSH")
+    rows = read_tsv(tmp_path / "map.tsv")
+    rows[1]["link_code"] = PLAGUE
+    linker.link(write_rows(tmp_path / "map.tsv", rows), out=tmp_path / "next.tsv", to="MSH")
+    assert [row["link_code"] for row in read_tsv(tmp_path / "next.tsv")[:2]] == ["99", PLAGUE]
+
+
+def test_usagis_file_comes_back_with_only_what_atomlink_decided(linker, athena, tmp_path):
     (tmp_path / "in.csv").write_text(USAGI)
     files = {"out": tmp_path / "out.tsv", "usagi": tmp_path / "usagi.csv", "omop": tmp_path / "omop.tsv"}
     linker.link(tmp_path / "in.csv", to="MSH", athena=athena, **files)

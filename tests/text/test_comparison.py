@@ -153,6 +153,11 @@ def test_a_look_alike_is_a_near_miss_and_no_opposite(pair):
     assert not show_opposites(found)
 
 
+@pytest.mark.parametrize("pair", [("retina vein", "retinal vein"), ("scapula region", "scapular region")])
+def test_a_noun_for_its_adjective_is_unexplained_but_no_near_miss(pair):
+    assert all(unexplained(found) and not show_a_near_miss(found) for found in both_ways(pair))
+
+
 @pytest.mark.parametrize("pair", SAME_KEY + OTHER_SPELLINGS + HARMLESS)
 def test_general_rules_explain_what_is_harmless(pair):
     assert unexplained(differences(*pair)) == unexplained(differences(*pair, USAGE)) == []

@@ -1,5 +1,6 @@
 """`link`: a user's terms and their reviewers' verdicts in, and a map out."""
 
+import re
 import time
 from collections import Counter
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from atomlink.commands.cached_examples import OUTPUT_NOTES
 from atomlink.commands.link_index import StoredLinker
 from atomlink.commands.link_options import LinkFiles
-from atomlink.commands.link_verdicts import Carried, SheetVerdicts
+from atomlink.commands.link_verdicts import Carried, SheetVerdicts, without_exported
 from atomlink.commands.outputs import Outputs, check_covered, stored_verdicts
 from atomlink.commands.references import agreement_with
 from atomlink.config import Settings
@@ -34,6 +35,8 @@ from atomlink.matching.verdicts.review import Bound, Review, merged
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
 
+_OF_A_RUNNER_UP = re.compile(rf"({'|'.join(LINK_COLUMNS.names)})_\d+")
+
 
 @collecting_garbage_rarely()
 def link(
@@ -47,6 +50,7 @@ def link(
 ) -> tuple[pa.Table, Json]:
     """The columns to add, and their summary. `origin` is the sheet's file."""
     started, release = time.monotonic(), stored.history.release
+    _check_headers(files)
     verdicts = SheetVerdicts(sheet, stored, options.to)
     carried = verdicts.carried(read_verdict_file(files.previous)) if files.previous else Carried()
     review = _review(verdicts, carried, origin, files, outputs)
@@ -83,6 +87,20 @@ def link(
     return added, {**stage_result("link", False, started), **summary, "path": str(files.out)}
 
 
+def _check_headers(files: LinkFiles) -> None:
+    for file in filter(None, (*files.reviewed, files.previous)):
+        if "link_status" in (columns := header_of(file)) and not says_verdicts(columns):
+            raise InputError(
+                f"{file} has no column link_record, so it does not tell a person's rows from atomlink's. "
+                "Put that back, or keep only your rows and remove link_status."
+            )
+    for file in filter(None, (files.out, files.sssom, files.omop, files.usagi, files.conceptmap, files.page)):
+        columns = header_of(file) if file.is_file() else ()
+        is_a_map = "link_status" in columns
+        if (is_a_map and file != files.out) or (not is_a_map and "verdict" in columns):
+            raise InputError(f"{file} may hold verdicts that this run would overwrite. Name another file.")
+
+
 def _review(
     verdicts: SheetVerdicts, carried: Carried, origin: Location | None, files: LinkFiles, outputs: Outputs
 ) -> Review:
@@ -105,7 +123,7 @@ def _review(
             f"{files.sssom} was edited, and this run would overwrite it. "
             "Give it to --reviewed, and name another --sssom."
         )
-    every = [carried.verdicts, verdicts.bound(own, []), *examples, *given]
+    every = without_exported([carried.verdicts, verdicts.listed(own), *examples, *given])
     review = merged(every, replaced, release=stored.history.release)
     check_covered(review, replaced, "Give it to --reviewed or --previous, and name another file to write")
     return review
@@ -156,6 +174,9 @@ def _added_columns(
         reviewer = review.deciding[row][0].verdict.reviewer if row in review.deciding else ""
         notes[:, row] = rejected_codes(review, row), reviewer, comment_of(own)
     columns = dict(zip(LINK_COLUMNS.names, answers.columns, strict=True))
+    # An output that is linked again must not keep the candidates of an earlier `--top`.
+    earlier = (name for name in verdicts.sheet.table.column_names if _OF_A_RUNNER_UP.fullmatch(name))
+    columns |= {name: pa.nulls(size, pa.string()) for name in earlier}
     if options.top > 1:
         columns |= runners_up(
             verdicts.stored.linker, verdicts.sheet.terms, answers["link_concept"], review.rejections, options

@@ -11,6 +11,7 @@ from atomlink.commands.link_index import StoredLinker
 from atomlink.console import warn
 from atomlink.formats.curies import table_identity
 from atomlink.formats.mappings.links import sheet_ids
+from atomlink.formats.mappings.omop import OMOP
 from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.mappings.verdict_files import VerdictFile
 from atomlink.formats.mappings.verdicts import Verdict, Word
@@ -78,9 +79,19 @@ class SheetVerdicts:
         target_of = partial(targets.target_of, is_carried_over=unlisted is not None)
         return self.rows.bound(targets.as_edited(verdicts), target_of, unlisted)
 
-    def carried(self, earlier: VerdictFile) -> Carried:
+    def listed(self, verdicts: Sequence[Verdict]) -> list[Bound]:
+        """Of another edition of the list. A warning counts those on rows that this one lacks."""
         unlisted: list[Verdict] = []
-        carried, accepted = Carried(self.bound(earlier.verdicts, unlisted)), []
+        bounds = self.bound(verdicts, unlisted)
+        if unlisted:
+            warn(
+                f"{len(unlisted):,} verdict(s) are on rows that this list lacks, "
+                f"as at {unlisted[0].place}. Only that file keeps them."
+            )
+        return bounds
+
+    def carried(self, earlier: VerdictFile) -> Carried:
+        carried, accepted = Carried(self.listed(earlier.verdicts)), []
         carried.rows = {bound.row for bound in carried.verdicts}
         for written in earlier.rows:
             rows = self.rows.of(written)
@@ -89,9 +100,19 @@ class SheetVerdicts:
             if rows and written.verdict and written.target:
                 accepted.append(written)
         carried.accepted = {bound.row: bound.target for bound in self.bound(accepted, [])}
-        if unlisted:
-            warn(
-                f"{len(unlisted):,} verdict(s) are on rows that this list lacks, "
-                f"as at {unlisted[0].place}. Only that map keeps them."
-            )
         return carried
+
+
+def without_exported(files: Sequence[Sequence[Bound]]) -> list[Sequence[Bound]]:
+    """Usagi's file has a verdict that atomlink exported as an OMOP id, under the same name and time."""
+
+    def signature(bound: Bound) -> tuple[int, str, str, str]:
+        return bound.row, bound.verdict.verdict, bound.verdict.reviewer, bound.verdict.date
+
+    if not any(own.verdict.target_source == OMOP for file in files for own in file):
+        return list(files)
+    originals = {signature(own) for file in files for own in file if own.verdict.target_source != OMOP}
+    return [
+        [own for own in file if own.verdict.target_source != OMOP or signature(own) not in originals]
+        for file in files
+    ]

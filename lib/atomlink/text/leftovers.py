@@ -8,7 +8,14 @@ from rapidfuzz.distance import OSA
 from atomlink.text.differences import Difference, Kind
 from atomlink.text.parsing import Form, Token, quoted
 from atomlink.text.quantities import AMBIGUOUS
-from atomlink.text.word_forms import DENIALS, LONGEST_SYMBOL, are_opposites, denies, is_shouted
+from atomlink.text.word_forms import (
+    DENIALS,
+    LONGEST_SYMBOL,
+    are_noun_and_adjective,
+    are_opposites,
+    denies,
+    is_shouted,
+)
 
 _SIGNS = frozenset("+-")
 _DOUBTS = frozenset("?¿~±≈")
@@ -141,7 +148,8 @@ def _of_words(left: Sequence[Token], right: Sequence[Token]) -> Kind:
         return Kind.ABBREVIATION
     if len(left) == len(right) == 1:
         short, long = sorted((left[0], right[0]), key=lambda token: len(token.key))
-        if OSA.distance(short.key, long.key) <= min(_MOST_EDITS, len(long.key) // 2):
+        are_alike = OSA.distance(short.key, long.key) <= min(_MOST_EDITS, len(long.key) // 2)
+        if are_alike and not are_noun_and_adjective(short.key, long.key):
             return Kind.SPELLING
     return Kind.WORDS
 

@@ -13,7 +13,12 @@ from atomlink.text.parsing import is_plain_word
 from atomlink.text.quantities import quantities_in
 from atomlink.text.slips import is_slip
 from atomlink.text.usage import Usage
-from atomlink.text.word_forms import are_forms_of_one_word, are_opposites, case_matters
+from atomlink.text.word_forms import (
+    are_forms_of_one_word,
+    are_noun_and_adjective,
+    are_opposites,
+    case_matters,
+)
 
 _WITH_A_LATER_CAPITAL = re.compile(r"(?<![A-Za-z])[A-Za-z][a-z]*+[A-Z][A-Za-z]*|(?<=-)[A-Z](?![\w-])")
 _SHORTEST_PLAIN = 3
@@ -40,7 +45,9 @@ def case_or_one_edit(term: str, name: str, usage: Usage | None) -> Difference | 
     if min(map(len, keys)) < _SHORTEST_PLAIN or not (is_plain_word(written) and is_plain_word(meant)):
         return None
     is_related = are_forms_of_one_word(*keys) or are_opposites(*keys) or usage.explanation_of_swap(*keys)
-    return None if is_related or quantities_in(name) else Difference(Kind.SPELLING, written, meant)
+    if is_related or are_noun_and_adjective(*keys) or quantities_in(name):
+        return None
+    return Difference(Kind.SPELLING, written, meant)
 
 
 def _has_harmless_case(ours: str, theirs: str, term: str, name: str) -> bool:

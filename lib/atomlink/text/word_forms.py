@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from atomlink.text.general_words import Standing, general_words
-from atomlink.text.writing import HARMLESS, OPPOSITES
+from atomlink.text.writing import ENDINGS, HARMLESS, OPPOSITES
 
 DENIALS = frozenset(OPPOSITES["denials"])
 _OPPOSITE_WORDS = {frozenset(pair.split("/")) for pair in OPPOSITES["words"]}
@@ -38,6 +38,19 @@ def respelt(word: str) -> str:
 def have_one_umlaut(one: str, other: str) -> bool:
     """Whether the two are equal once their umlauts are written out."""
     return one.lower().translate(_UMLAUTS) == other.lower().translate(_UMLAUTS)
+
+
+def are_noun_and_adjective(one: str, other: str) -> bool:
+    """In either order, and in small letters: `pelvis` and `pelvic`."""
+
+    def roots(word: str, kind: str) -> set[str]:
+        found = (word.removesuffix(ending) for ending in ENDINGS[kind] if word.endswith(ending))
+        return {root for root in found if len(root) >= _SHORTEST_ROOT}
+
+    return any(
+        roots(noun, "nouns") & roots(adjective, "adjectives")
+        for noun, adjective in ((one, other), (other, one))
+    )
 
 
 def are_forms_of_one_word(one: str, other: str) -> bool:

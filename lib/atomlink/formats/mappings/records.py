@@ -44,7 +44,9 @@ def to_records(written: Sequence[pa.Array], standing: Mapping[int, Sequence[Verd
 def read_record(cell: str, place: str) -> Record:
     try:
         row, release, status, concept, source, code, listed = cell.split("|", len(Record._fields) - 1)
-        verdicts = [Verdict._make((*fields, place, "")) for fields in json.loads(listed)] if listed else ()
+        verdicts = (
+            [Verdict._make((*fields, place, "", False)) for fields in json.loads(listed)] if listed else ()
+        )
         for verdict in verdicts:
             if tuple(map(type, verdict[: len(COLUMNS)])) != _TYPES or Word(verdict.verdict) is None:
                 raise ValueError

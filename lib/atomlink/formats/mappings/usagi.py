@@ -151,7 +151,8 @@ def _updated(
 
 def _decided(link: Link, targets: Sequence[StandardConcept]) -> list[dict[str, str]]:
     """The cells that say what became of a row, for each of its targets."""
-    cells, verdict = {"mappingStatus": "UNCHECKED"}, link.verdict
+    is_flagged = any(own.verdict == Word.FLAG for own in link.standing)
+    cells, verdict = {"mappingStatus": "FLAGGED" if is_flagged else "UNCHECKED"}, link.verdict
     if link.status == Status.NO_MATCH:
         targets = ()
     # A yes that has no OMOP concept must not read as "approved: there is none".

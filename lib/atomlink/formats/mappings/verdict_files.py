@@ -1,6 +1,8 @@
 """The one reader of verdicts: edited outputs, the page's files, plain tables, SSSOM and Usagi's files."""
 
+import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -42,7 +44,7 @@ _COLUMNS = Columns(
     least_known=2,
     may_repeat=True,
 )
-_OF_VERDICT_FILES = ("row", "round", "release")  # Only together are these atomlink's, and not a user's own.
+_OF_VERDICT_FILES = ("row", "release", "origin", "seen", "round")  # atomlink's only if all are there
 _FREE_TEXT = ("term", *FURTHER_TERMS, "comment", "link_comment", "date")
 
 
@@ -54,7 +56,8 @@ class VerdictFile(NamedTuple):
 def says_verdicts(columns: Iterable[str]) -> bool:
     """Whether a table with these columns is an output of `link`, or Usagi's file."""
     names = {name.lower() for name in columns}
-    return {"link_status", "link_code", "link_reason"} <= names or set(USAGI_MARKS) <= names
+    marks = {"link_record"}, {"link_status", "link_code", "link_reason"}, set(USAGI_MARKS)
+    return any(own <= names for own in marks)
 
 
 def header_of(file: Location) -> Sequence[str]:
@@ -76,14 +79,14 @@ def read_verdict_file(file: Location) -> VerdictFile:
     header, saved = set(table.header or ()), _time_of(file)
     if header >= set(sssom.COLUMNS.required):
         return VerdictFile(sssom.read_sssom_verdicts(file, data), [])
-    if header >= set(USAGI_MARKS):
+    if header >= set(USAGI_MARKS) and "link_record" not in header:
         return VerdictFile(list(usagi.usagi_verdicts(read_term_sheet(file), file).values()), [])
     found = VerdictFile([], [])
     status_column, earlier = (
         "link_status" if "link_status" in header else "the status",
         _earlier_records(table),
     )
-    undated = ""
+    undated, origin = "", f"{zlib.crc32(os.fsencode(file.uri)):08x}"
     for cells, place in _rows(table):
         stated = _stated(cells, place)
         if cells.get("date") and not stated.date:
@@ -102,7 +105,7 @@ def read_verdict_file(file: Location) -> VerdictFile:
             found.verdicts.extend(verdicts)
             found.rows.append(stated._replace(verdict=Word.ACCEPT if is_own else Word.NOTE))
             continue
-        edits = edits_in(cells, written, stated._replace(date=saved), status_column)
+        edits = edits_in(cells, written, stated._replace(date=saved, origin=origin), status_column)
         # Without a record, nothing says what else the person had seen.
         found.verdicts.extend(
             [*written.verdicts, *edits] if written.row else [own._replace(round=0, date="") for own in edits]

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from atomlink.errors import InputError
 from atomlink.formats.mappings.records import Record
-from atomlink.formats.mappings.verdicts import NEW, Verdict, Word, comment_of, next_round
+from atomlink.formats.mappings.verdicts import NEW, Verdict, Word, comment_of, next_round, seen_of
 from atomlink.formats.tabular.tables import read_flag
 
 _NONE = "none"  # accepts NEW
@@ -41,6 +41,7 @@ def as_written(stated: Verdict, written: Record) -> Verdict:
         target_code=written.target_code,
         new_concept="",
         comment="",
+        seen=seen_of(written.verdicts),
         round=next_round(written.verdicts),
     )
 
@@ -58,6 +59,8 @@ def edits_in(cells: Cells, written: Record, stated: Verdict, status_column: str)
         return []
     word = _word(marked, "the verdict" if cells.get("verdict") else status_column, stated.place)
     shown = as_written(stated, written)
+    if any(shown.reviewer == own.reviewer for own in written.verdicts):  # atomlink wrote that name there.
+        shown = shown._replace(reviewer="")
     target = _changed_target(cells, shown)
     if word == Word.REJECT and not (target or shown.target):  # What is rejected is that there is no match.
         shown = shown._replace(concept=NEW)
@@ -69,7 +72,7 @@ def edits_in(cells: Cells, written: Record, stated: Verdict, status_column: str)
     is_emptied = any(getattr(shown, name) and cells.get(name) == "" for name in ("concept", "target_code"))
     if target and word != Word.IGNORE:
         edits = [shown._replace(verdict=Word.REJECT)] if word == Word.REJECT and shown.target else []
-        edits.append(target._replace(verdict=Word.ACCEPT))
+        edits.append(target._replace(verdict=Word.ACCEPT, is_typed=True))
     elif word or is_emptied:
         edits = [_with_word(shown, word or Word.REJECT)]
     else:

@@ -39,9 +39,18 @@ class Verdict(NamedTuple):
     reviewer: str = ""
     date: str = ""
     release: str = ""
+    origin: str = ""  # a checksum of the path of the output in which it was edited
+    seen: str = ""  # the keys of the verdicts that stood on the row before it, with spaces between
     round: int = 0  # one more than that of the verdicts that the person saw on the row, or 0 if unknown
     place: str = ""  # where it was read
     shown_name: str = ""  # of a row that may be unedited, which only the release can tell
+    is_typed: bool = False  # whether its target has just been typed, and may have a slip
+
+    @property
+    def key(self) -> str:
+        """Tells it from the others on its row, in whichever file it comes. The page makes the same."""
+        code = (self.target_code or self.concept).rpartition(":")[2].replace(" ", "")
+        return f"{self.round}{self.verdict[:1]}{code}"
 
     @property
     def target(self) -> str:
@@ -74,6 +83,11 @@ def row_ids(*identity: pa.Array | Sequence[str]) -> pa.Array:
 def next_round(standing: Iterable[Verdict], is_note: bool = False) -> int:
     """Notes count their own rounds, so that a comment gives no decision a lead over another's."""
     return 1 + max((own.round for own in standing if (own.verdict == Word.NOTE) == is_note), default=0)
+
+
+def seen_of(standing: Iterable[Verdict]) -> str:
+    """For a verdict that is given in sight of these."""
+    return " ".join(dict.fromkeys(key for own in standing for key in (*own.seen.split(), own.key)))
 
 
 def comment_of(standing: Sequence[Verdict]) -> str:

@@ -38,7 +38,8 @@ class Concepts:
 
     def absent(self, verdict: Verdict, is_carried_over: bool) -> Target:
         """What this release does not know is a mistake, unless another release may have had it."""
-        if is_carried_over or verdict.verdict == Word.REJECT or verdict.release not in ("", self.release):
+        was_known = (is_carried_over or bool(verdict.origin)) and not verdict.is_typed
+        if was_known or verdict.verdict == Word.REJECT or verdict.release not in ("", self.release):
             return retired_target(verdict.target)
         if verdict.target_code:
             raise InputError(f"{verdict.place}: the release has no code or concept {verdict.target_code!r}.")

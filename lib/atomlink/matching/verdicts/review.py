@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from atomlink.errors import InputError
-from atomlink.formats.mappings.verdicts import Verdict, Word, next_round
+from atomlink.formats.mappings.verdicts import Verdict, Word, next_round, seen_of
 from atomlink.matching.data.catalog import NONE
 
 # In place of a concept, beside NONE for NEW.
@@ -61,7 +61,7 @@ class Review:
         """One of the others that this review neither has, nor has replaced by a newer one."""
         for other in others:
             bounds = self.standing.get(other.row, ())
-            if not any(_are_equal(own, other) or _replaces(own, other, True) for own in bounds):
+            if not any(_covers(own, other) for own in bounds):
                 return other.verdict
         return None
 
@@ -79,7 +79,8 @@ def merged(
     for file in files:
         for bound in (own for own in file if own.verdict.round):
             by_row[bound.row].append(bound)
-        numbered = [_numbered(own, by_row[own.row] + known[own.row]) for own in file if not own.verdict.round]
+        unnumbered = (own for own in file if not own.verdict.round)
+        numbered = [new for own in unnumbered if (new := _numbered(own, by_row[own.row] + known[own.row]))]
         _check_agreement(numbered, one_answer)
         for bound in numbered:
             by_row[bound.row].append(bound)
@@ -96,20 +97,19 @@ def merged(
     return review
 
 
-def _numbered(bound: Bound, earlier: Sequence[Bound]) -> Bound:
-    """A verdict that does not know what its author saw comes after those before it, or else by its date."""
-    verdict = bound.verdict
-    number = next_round([own.verdict for own in earlier], verdict.verdict == Word.NOTE) if earlier else 1
+def _numbered(bound: Bound, earlier: Sequence[Bound]) -> Bound | None:
+    """A verdict that does not know what its author saw comes after the `earlier`, unless it is older."""
+    verdict, before = bound.verdict, [own.verdict for own in earlier]
+    number = next_round(before, verdict.verdict == Word.NOTE) if before else 1
     for other in earlier:
-        is_older = (
-            bool(verdict.date) and verdict.date <= other.verdict.date and _contradict(bound, other, True)
-        )
-        if is_older:
-            number = other.verdict.round - (verdict.date < other.verdict.date)
-        elif _are_equal(bound, other) and not verdict.date > other.verdict.date > "":
-            number = other.verdict.round  # It only repeats that.
-            break
-    return Bound(bound.row, bound.target, verdict._replace(round=number))
+        theirs = other.verdict
+        disputes = _contradict(bound, other, True) or (verdict.verdict == Word.FLAG and theirs.verdict)
+        if disputes and "" < verdict.date < theirs.date:
+            return None
+        is_repeated = _are_equal(bound, other) and not verdict.date > theirs.date > ""
+        if is_repeated or (disputes and "" < verdict.date == theirs.date):
+            return bound._replace(verdict=verdict._replace(round=theirs.round, seen=theirs.seen))
+    return Bound(bound.row, bound.target, verdict._replace(round=number, seen=seen_of(before)))
 
 
 def _check_agreement(bounds: Sequence[Bound], one_answer: bool) -> None:
@@ -181,7 +181,7 @@ def _are_equal(one: Bound, other: Bound) -> bool:
 
 def _contradict(one: Bound, other: Bound, one_answer: bool) -> bool:
     words = {one.verdict.verdict, other.verdict.verdict}
-    if Word.NOTE in words or words in ({Word.REJECT}, {Word.FLAG}):
+    if Word.NOTE in words or Word.FLAG in words or words == {Word.REJECT}:
         return False
     if Word.REJECT in words:
         is_of_one_concept = one.target.concept == other.target.concept != ABSENT or _have_one_target(
@@ -199,10 +199,33 @@ def _contradict(one: Bound, other: Bound, one_answer: bool) -> bool:
 
 def _replaces(newer: Bound, older: Bound, one_answer: bool) -> bool:
     ours, theirs = newer.verdict, older.verdict
-    is_one_persons = bool(ours.reviewer) and ours.reviewer == theirs.reviewer and ours.date > theirs.date > ""
-    if ours.round < theirs.round + (not is_one_persons):
+    if not _comes_after(ours, theirs):
         return False
     if Word.NOTE in (ours.verdict, theirs.verdict):
         return ours.verdict == theirs.verdict
     is_renewed = ours.verdict == theirs.verdict and _have_one_target(newer, older)
     return is_renewed or theirs.verdict == Word.FLAG or _contradict(newer, older, one_answer)
+
+
+def _comes_after(ours: Verdict, theirs: Verdict) -> bool:
+    """Whether our author knew of the other verdict."""
+    if not theirs.round:
+        return theirs.date <= ours.date
+    has_one_author = "" != ours.reviewer == theirs.reviewer or _is_of_one_file(ours, theirs)
+    if has_one_author and ours.date > theirs.date > "" and ours.round >= theirs.round:
+        return True
+    # SSSOM keeps only the round.
+    return ours.round > theirs.round and (not ours.seen or theirs.key in ours.seen.split())
+
+
+def _is_of_one_file(ours: Verdict, theirs: Verdict) -> bool:
+    """Whether both are edits of one cell as atomlink wrote it, in two saves of a file."""
+    return "" != ours.origin == theirs.origin and (ours.round, ours.seen) == (theirs.round, theirs.seen)
+
+
+def _covers(given: Bound, stored: Bound) -> bool:
+    ours, theirs = given.verdict, stored.verdict
+    is_corrected = _is_of_one_file(ours, theirs) and (ours.verdict == Word.NOTE) == (
+        theirs.verdict == Word.NOTE
+    )
+    return is_corrected or _are_equal(given, stored) or _replaces(given, stored, True)

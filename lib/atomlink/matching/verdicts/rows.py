@@ -71,6 +71,7 @@ class Rows:
     def of(self, verdict: Verdict) -> Sequence[int]:
         """By its id, or else its code, or else its term."""
         if rows := self._by_id.get(verdict.row):
+            self._check_cells(verdict, rows[0])
             return rows
         named = self._by_term.get(as_typed(verdict.term), [])
         if not verdict.code:
@@ -94,6 +95,21 @@ class Rows:
                 f"{verdict.place}: several sources have the code {verdict.code}. Add a source column."
             )
         return rows
+
+    def _check_cells(self, verdict: Verdict, row: int) -> None:
+        """A record that was copied, or left behind in sorting, stands beside another row's cells."""
+        has_its_code = verdict.code == self.codes[row] or code_value(verdict.code) == code_value(
+            self.codes[row]
+        )
+        if not verdict.term or (verdict.term in self.names[row] and (has_its_code or not verdict.code)):
+            return
+        named = self._by_term.get(as_typed(verdict.term), [])
+        others = [own for own in named if verdict.code in ("", self.codes[own])]
+        if others and row not in others:
+            raise InputError(
+                f"{verdict.place}: the record is that of another row, {self.names[row][0]!r}. "
+                "Put the row's own back, or empty the cell."
+            )
 
     def _on(self, rows: Sequence[int], verdict: Verdict, target: Target) -> Iterator[Bound]:
         """A verdict takes its row's own cells, unless it was given when the code had another name."""

@@ -34,6 +34,8 @@ function keep(action) {
 
 const standingOn = (row, isNote) => (standing.get(row.id) ?? []).filter(({ verdict }) => !verdict === isNote);
 const nextRound = (row, isNote) => 1 + Math.max(0, ...standingOn(row, isNote).map(({ round }) => round));
+const keyOf = own => own.round + own.verdict.slice(0, 1) + (own.target_code || own.concept).split(":").at(-1).replaceAll(" ", "");
+const seenOn = row => [...new Set((standing.get(row.id) ?? []).flatMap(own => [...own.seen.split(" "), keyOf(own)]))].join(" ").trim();
 const now = () => new Date().toISOString().replace(/\.\d+/, "");
 
 // A browser keeps about five million characters, so what many rows have in common is stored once.
@@ -90,7 +92,7 @@ function decide(some, word, picked) {
   for (const row of some) {
     const concept = picked ?? { new: NEW, ignore: "" }[word] ?? row.answer;
     const [, , target_source, target_code] = offerOf(row, concept), round = nextRound(row, false);
-    const decision = { verdict: word === "new" ? "accept" : word, concept, target_source, target_code, date, round };
+    const decision = { verdict: word === "new" ? "accept" : word, concept, target_source, target_code, date, round, seen: seenOn(row) };
     if (concept || word === "ignore") changes.push([row, { decision }]);
   }
   if (changes.length) undone.push(change(changes));
@@ -236,7 +238,7 @@ document.onkeydown = event => {
 for (const button of document.querySelectorAll("button[data-key]")) button.onclick = ACTIONS[button.dataset.key];
 element("comment").oninput = ({ target }) => {
   const row = listed[place];
-  change([[row, { note: { verdict: "", comment: target.value, date: now(), round: nextRound(row, true) } }]]);
+  change([[row, { note: { verdict: "", comment: target.value, date: now(), round: nextRound(row, true), seen: seenOn(row) } }]]);
 };
 element("search").oninput = element("filter").onchange = filter;
 list.onscroll = window.onresize = drawList;
