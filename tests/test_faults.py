@@ -4,6 +4,7 @@ import os
 import resource
 import subprocess
 import sys
+import uuid
 
 import pytest
 
@@ -52,9 +53,8 @@ def test_a_damaged_table_or_model_is_not_up_to_date(own_lake, small_release, qui
 
 
 def test_clean_frees_what_a_killed_stage_left(own_lake):
-    left = [
-        own_lake / "small" / table / "part-00000-killed.snappy.parquet" for table in ("pairs", "clusters")
-    ]
+    name = f"part-00000-{uuid.uuid4()}-c000.snappy.parquet"  # as Spark names its files
+    left = [own_lake / "small" / table / name for table in ("pairs", "clusters")]
     for file in left:
         file.parent.mkdir(exist_ok=True)
         file.write_bytes(b"part")

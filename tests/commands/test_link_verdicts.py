@@ -128,7 +128,7 @@ def test_what_could_misplace_or_invent_a_verdict_is_refused(link, edit, tmp_path
     with pytest.raises(InputError, match="no column link_record"):
         link(reviewed=write_rows(tmp_path / "trimmed.tsv", trimmed))
     with pytest.raises(InputError, match="may hold verdicts"):
-        link("next.tsv", omop=tmp_path / "map.tsv")
+        link("next.tsv", omop=edit({"3": {"link_status": "ok"}}))
 
 
 def test_a_comment_is_kept_and_decides_nothing(link, edit):

@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from atomlink.text import comparison
 from atomlink.text.comparison import closest_names, differences
 from atomlink.text.differences import Explanation, show_a_near_miss, show_opposites, unexplained
 from atomlink.text.parsing import is_plain_word
+from atomlink.text.small_differences import differ_only_in_first_letters_case
 from atomlink.text.usage import Usage
 from meanings import APART, LOOK_ALIKES, OTHER_SPELLINGS, SAME_KEY
 
@@ -219,6 +221,9 @@ def test_the_quick_look_agrees_with_parsing(monkeypatch):
     cased = [rng.choice([str, str.lower, str.upper, str.title])(term) for term in terms]
     pairs = list(zip(cased, names, strict=True))
     quick = [comparison.case_or_one_edit(*pair, USAGE) for pair in pairs]
+    at_once = differ_only_in_first_letters_case(*(pa.chunked_array([own]) for own in (cased, names)))
+    assert at_once.any()
+    assert not any(unexplained(differences(*pair, USAGE)) for pair in compress(pairs, at_once))
     monkeypatch.setattr(comparison, "case_or_one_edit", lambda *_: None)
     answered = [(pair, found) for pair, found in zip(pairs, quick, strict=True) if found]
     assert len(answered) > len(pairs) / 3

@@ -50,7 +50,7 @@ def link(
 ) -> tuple[pa.Table, Json]:
     """The columns to add, and their summary. `origin` is the sheet's file."""
     started, release = time.monotonic(), stored.history.release
-    _check_headers(files)
+    _check_headers(files, outputs, stored)
     verdicts = SheetVerdicts(sheet, stored, options.to)
     carried = verdicts.carried(read_verdict_file(files.previous)) if files.previous else Carried()
     review = _review(verdicts, carried, origin, files, outputs)
@@ -87,7 +87,7 @@ def link(
     return added, {**stage_result("link", False, started), **summary, "path": str(files.out)}
 
 
-def _check_headers(files: LinkFiles) -> None:
+def _check_headers(files: LinkFiles, outputs: Outputs, stored: StoredLinker) -> None:
     for file in filter(None, (*files.reviewed, files.previous)):
         if "link_status" in (columns := header_of(file)) and not says_verdicts(columns):
             raise InputError(
@@ -95,7 +95,9 @@ def _check_headers(files: LinkFiles) -> None:
                 "Put that back, or keep only your rows and remove link_status."
             )
     for file in filter(None, (files.out, files.sssom, files.omop, files.usagi, files.conceptmap, files.page)):
-        columns = header_of(file) if file.is_file() else ()
+        if not (checksum := outputs.checksums[file]) or _note_of(checksum, stored).exists():
+            continue
+        columns = header_of(file)
         is_a_map = "link_status" in columns
         if (is_a_map and file != files.out) or (not is_a_map and "verdict" in columns):
             raise InputError(f"{file} may hold verdicts that this run would overwrite. Name another file.")

@@ -10,6 +10,7 @@ from atomlink.numeric.arrays import Array
 from atomlink.text.comparison import Differences, closest_names, differences
 from atomlink.text.differences import Explanation, Kind, show_a_near_miss, show_opposites, unexplained
 from atomlink.text.free_text import is_abbreviation
+from atomlink.text.small_differences import differ_only_in_first_letters_case
 from atomlink.text.usage import Usage
 
 _SHORT = 3  # So few letters stand for many things that a release does not list.
@@ -41,6 +42,7 @@ def findings_of(answers: pa.Table, usage: Usage | None) -> Findings:
     is_opposite, is_near_miss, is_mostly_shared, is_any, is_too_short = np.zeros((5, len(terms)), bool)
     has_name = np.asarray(pc.not_equal(answers["name"], ""))
     is_unequal = np.asarray(pc.not_equal(answers["term"], answers["name"]))
+    is_unequal = is_unequal & ~differ_only_in_first_letters_case(answers["term"], answers["name"])
     for at in np.flatnonzero(has_name & (is_unequal | is_short)).tolist():
         found = differences(terms[at], names[at], usage)
         open_differences = unexplained(found)

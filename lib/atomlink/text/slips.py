@@ -54,9 +54,7 @@ def _has_a_rival(written: str, meant: str, usage: Usage) -> bool:
         return True
     near, uses = _reached_by_like_slips(written, meant), usage.uses_of(meant)
     rivals = [
-        word
-        for word in among(usage.words, near)
-        if word != meant and usage.uses_of(word) * _TIMES_RARER >= uses
+        word for word in usage.used(near) if word != meant and usage.uses_of(word) * _TIMES_RARER >= uses
     ]
     # A small catalog may lack the rival. The neighbour of a short word is seldom one of its field.
     if uses < _USUAL_IN_A_CATALOG and len(meant) >= _SHORTEST_WITH_FEW_NEIGHBOURS:

@@ -6,8 +6,12 @@ The rules are those that any other pair meets. Where more than one word could ma
 import re
 from string import ascii_lowercase
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from rapidfuzz.distance import OSA, Prefix
 
+from atomlink.numeric.arrays import Array
 from atomlink.text.differences import Difference, Explanation, Kind
 from atomlink.text.parsing import is_plain_word
 from atomlink.text.quantities import quantities_in
@@ -22,6 +26,14 @@ from atomlink.text.word_forms import (
 
 _WITH_A_LATER_CAPITAL = re.compile(r"(?<![A-Za-z])[A-Za-z][a-z]*+[A-Z][A-Za-z]*|(?<=-)[A-Z](?![\w-])")
 _SHORTEST_PLAIN = 3
+
+
+def differ_only_in_first_letters_case(terms: pa.ChunkedArray, names: pa.ChunkedArray) -> Array:
+    """For many pairs at once. `case_or_one_edit` would call each of these harmless."""
+    found = np.asarray(pc.equal(pc.ascii_lower(terms), pc.ascii_lower(names))).copy()
+    for texts in (terms, names):
+        found[found] = ~np.asarray(pc.match_substring_regex(texts.filter(found), r"[A-Za-z-][A-Z]|[^ -~]"))
+    return found
 
 
 def case_or_one_edit(term: str, name: str, usage: Usage | None) -> Difference | None:

@@ -4,10 +4,12 @@ Two names are a lesson when they have the same words but for one. The words that
 That a word may be left out is never learned: to a catalog of diseases, `liver` would be `liver disease`.
 """
 
+import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +21,7 @@ from atomlink.numeric.arrays import Array, Ragged
 from atomlink.numeric.compiled import kernel
 from atomlink.numeric.hashing import pair_hashes, text_hashes
 from atomlink.text.differences import Explanation
-from atomlink.text.general_words import place_among, word_checksums
+from atomlink.text.general_words import word_checksums
 from atomlink.text.parsing import FILLERS
 from atomlink.text.spelling import SpellingIndex, letters_in
 
@@ -68,8 +70,15 @@ class Usage:
         return replace(self, taught_swaps=swaps.filter(pc.invert(pc.is_in(swaps, self.swaps))))
 
     def uses_of(self, word: str) -> int:
-        place = place_among(self.words, word)
-        return int(self.uses[place]) if place >= 0 else 0
+        return self._uses.get(zlib.crc32(word.encode()), 0)
+
+    def used(self, words: Sequence[str]) -> Iterator[str]:
+        """Those of the words that the catalog has."""
+        return compress(words, map(self._uses.__contains__, map(zlib.crc32, map(str.encode, words))))
+
+    @cached_property
+    def _uses(self) -> dict[int, int]:
+        return dict(zip(self.words.tolist(), self.uses.tolist(), strict=True))
 
     def explanation_of_swap(self, one: str, other: str) -> Explanation | None:
         """Who shows that either word may stand for the other."""

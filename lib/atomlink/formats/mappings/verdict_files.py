@@ -1,12 +1,11 @@
 """The one reader of verdicts: edited outputs, the page's files, plain tables, SSSOM and Usagi's files."""
 
 import os
-import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from atomlink.console import warn
 from atomlink.errors import InputError
@@ -45,6 +44,8 @@ _COLUMNS = Columns(
     may_repeat=True,
 )
 _OF_VERDICT_FILES = ("row", "release", "origin", "seen", "round")  # atomlink's only if all are there
+_OF_A_VERDICT, _OF_THE_TERM = frozenset(COLUMNS), ("term", *FURTHER_TERMS)
+_LONGEST_ROUND = 9
 _FREE_TEXT = ("term", *FURTHER_TERMS, "comment", "link_comment", "date")
 
 
@@ -105,7 +106,9 @@ def read_verdict_file(file: Location) -> VerdictFile:
             found.verdicts.extend(verdicts)
             found.rows.append(stated._replace(verdict=Word.ACCEPT if is_own else Word.NOTE))
             continue
-        edits = edits_in(cells, written, stated._replace(date=saved, origin=origin), status_column)
+        edits = [
+            own._replace(date=saved, origin=origin) for own in edits_in(cells, written, stated, status_column)
+        ]
         # Without a record, nothing says what else the person had seen.
         found.verdicts.extend(
             [*written.verdicts, *edits] if written.row else [own._replace(round=0, date="") for own in edits]
@@ -113,7 +116,9 @@ def read_verdict_file(file: Location) -> VerdictFile:
         is_own = written.status == Status.ACCEPTED and not any(
             own.verdict for own in (*written.verdicts, *edits)
         )
-        found.rows.append(as_written(stated, written)._replace(verdict=Word.ACCEPT if is_own else Word.NOTE))
+        found.rows.append(
+            as_written(stated, written) if is_own else stated._replace(row=written.row, verdict=Word.NOTE)
+        )
     if undated:
         warn(f"{undated} is not written as 2025-12-31. Such dates do not count in the order of verdicts.")
     return found
@@ -151,23 +156,26 @@ def _rows(table: TextTable) -> Iterator[tuple[dict[str, str], str]]:
     used = [name if field else "" for name, field in zip(header, fields, strict=True)]
     needed = tuple(name for name in used if roles.get(name) == "record")  # A row without it was cut short.
     table = replace(table, columns=replace(table.columns, required=needed))
+    blank = dict.fromkeys(filter(None, fields), "")
     for row in table.rows:
-        cells = dict.fromkeys(filter(None, fields), "")
+        cells = blank.copy()
         for name, cell in table.by_column(row, used, lenient).items():
-            cells[roles[name]] = from_sheet_text(cell)
+            cells[roles[name]] = cell and from_sheet_text(cell)
         yield cells, table.place(row)
 
 
 def _stated(cells: dict[str, str], place: str) -> Verdict:
     number = cells.get("round") or "0"
-    if not re.fullmatch(r"[0-9]{1,9}", number):
+    if not (number.isascii() and number.isdecimal() and len(number) <= _LONGEST_ROUND):
         raise InputError(f"{place}: the round is {number!r}, expected a whole number or nothing.")
-    given = Verdict(*[cells.get(name, "") for name in COLUMNS[:-1]], int(number), place)  # type: ignore[call-arg,arg-type]
-    term = " ".join(filter(None, (given.term, *(cells[name] for name in FURTHER_TERMS if name in cells))))
-    concept = NEW if given.concept.upper() == NEW else given.concept
-    return given._replace(
-        term=check_name(term, place), concept=concept, verdict="accept", date=_date(given.date)
-    )
+    term = " ".join([cells[name] for name in _OF_THE_TERM if cells.get(name)])
+    fields: dict[str, Any] = {name: cell for name, cell in cells.items() if name in _OF_A_VERDICT}
+    fields.update(term=check_name(term, place), verdict=Word.ACCEPT.value, round=int(number), place=place)
+    if cells.get("concept", "").upper() == NEW:
+        fields["concept"] = NEW
+    if "date" in fields:
+        fields["date"] = _date(fields["date"])
+    return Verdict(**fields)
 
 
 def _date(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -51,15 +52,19 @@ class TextTable:
                 "quotes nothing. It is read as part of the text."
             )
 
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.columns.known)
+
     def by_column(self, row: Row, header: Sequence[str], may_be_dates: Sequence[str] = ()) -> dict[str, str]:
         """The row's cells in the known columns, without the spaces around them."""
-        cells = {
-            name: cell for name, cell in zip(header, row.cells, strict=False) if name in self.columns.known
-        }
+        known = self._known
+        cells = {name: cell for name, cell in zip(header, row.cells, strict=False) if name in known}
         if "".join(row.cells[len(header) :]).strip() or not cells.keys() >= set(self.columns.required):
             raise InputError(
                 f"{self.place(row)}: {len(row.cells)} field{'s' * (len(row.cells) != 1)}, expected "
-                f"{', '.join(header)}. Put quotes around a name that holds the separator."
+                f"{', '.join(own or 'another' for own in header)}. "
+                "Put quotes around a name that holds the separator."
             )
         for name, cell in cells.items():
             if (

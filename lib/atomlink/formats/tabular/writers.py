@@ -109,9 +109,8 @@ def _lines(table: pa.Table, separator: str, before_formula: str = "") -> Iterato
     header = [pa.array([name]) for name in table.column_names]
     for columns in (header, *(batch.columns for batch in table.to_batches(_ROWS_AT_ONCE))):
         cells = [_guarded(column, separator, before_formula) for column in columns]
-        yield "".join(
-            f"{line}\n" for line in pc.binary_join_element_wise(*cells, separator).to_pylist()
-        ).encode()
+        lines = pc.binary_join_element_wise(*cells, separator).to_numpy(zero_copy_only=False)
+        yield "\n".join([*lines, ""]).encode()
 
 
 def _guarded(column: pa.Array, separator: str, before_formula: str) -> pa.Array:
