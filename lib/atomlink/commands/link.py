@@ -49,7 +49,7 @@ def link(
     settings: Settings,
 ) -> tuple[pa.Table, Json]:
     """The columns to add, and their summary. `origin` is the sheet's file."""
-    started, release = time.monotonic(), stored.history.release
+    started, release = time.monotonic(), stored.release.name
     _check_headers(files, outputs, stored)
     verdicts = SheetVerdicts(sheet, stored, options.to)
     carried = verdicts.carried(read_verdict_file(files.previous)) if files.previous else Carried()
@@ -126,7 +126,7 @@ def _review(
             "Give it to --reviewed, and name another --sssom."
         )
     every = without_exported([carried.verdicts, verdicts.listed(own), *examples, *given])
-    review = merged(every, replaced, release=stored.history.release)
+    review = merged(every, replaced, release=stored.release.name)
     check_covered(review, replaced, "Give it to --reviewed or --previous, and name another file to write")
     return review
 
@@ -170,7 +170,7 @@ def _added_columns(
 ) -> pa.Table:
     standing, size = review.verdicts(), len(answers)
     written = (answers[f"link_{name}"].combine_chunks() for name in ("status", "concept", "source", "code"))
-    records = to_records([verdicts.ids, pa.repeat(verdicts.stored.history.release, size), *written], standing)
+    records = to_records([verdicts.ids, pa.repeat(verdicts.stored.release.name, size), *written], standing)
     notes = np.full((3, size), "", object)
     for row, own in standing.items():
         reviewer = review.deciding[row][0].verdict.reviewer if row in review.deciding else ""

@@ -94,8 +94,9 @@ class OutputFolder(Outputs):
 
     def write(self, contents: Mapping[str, bytes]) -> None:
         # The old checksums stay too, so that a run killed between two files leaves none that looks edited.
+        before = _listed(self.folder)
         listed = {
-            name: [hashlib.sha256(content).hexdigest(), *_listed(self.folder).get(name, [])[:1]]
+            name: [hashlib.sha256(content).hexdigest(), *before.get(name, [])[:1]]
             for name, content in contents.items()
         }
         with self.writing() as draft:

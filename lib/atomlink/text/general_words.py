@@ -48,8 +48,10 @@ class GeneralWords(NamedTuple):
         return cls(hashes, np.array([words[word] for word in spelt], np.uint8)[first], surprises)
 
     def standing_of(self, word: str) -> int:
-        place = place_among(self.hashes, word)
-        return self.standings.data[place] if place >= 0 else Standing.UNKNOWN
+        known, wanted = self.hashes.data, zlib.crc32(word.encode())
+        place = bisect_left(known, wanted)  # For one word, this is quicker than NumPy.
+        is_known = place < len(known) and known[place] == wanted
+        return self.standings.data[place] if is_known else Standing.UNKNOWN
 
     def surprise(self, word: str) -> float:
         """How unlike a word these small letters are, in nats."""
@@ -70,18 +72,11 @@ def word_checksums(words: Sequence[str]) -> Array:
     return np.fromiter((zlib.crc32(word.encode()) for word in words), np.uint32, len(words))
 
 
-def place_among(checksums: Array, word: str) -> int:
-    """The word's place among ascending checksums, or -1. For one word, this is quicker than NumPy."""
-    known, wanted = checksums.data, zlib.crc32(word.encode())
-    place = bisect_left(known, wanted)
-    return place if place < len(known) and known[place] == wanted else -1
-
-
 def among(checksums: Array, words: Sequence[str]) -> list[str]:
     """Those of the words that ascending checksums hold."""
     if not len(checksums):
         return []
-    wanted = np.fromiter(map(zlib.crc32, map(str.encode, words)), np.uint32, len(words))
+    wanted = word_checksums(words)
     return list(
         compress(words, (checksums.take(checksums.searchsorted(wanted), mode="clip") == wanted).tolist())
     )
