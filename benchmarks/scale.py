@@ -33,7 +33,7 @@ COUNTS = (
     "positives",
     "negatives",
     "words",
-    "training_pairs",
+    "pairs_seen",
     "calibration_accuracy",
     "accepted",
     "matched",

@@ -24,6 +24,7 @@ from atomlink.evaluation.metrics import Tally
 from atomlink.folds import Folds
 from atomlink.machine import keep_freed_memory
 from atomlink.model_store import ModelCard
+from atomlink.training.budget import rate_at
 from atomlink.training.training_jobs import LakeJob
 
 WARM_UP_STEPS = 5  # They build the graph, and are timed for neither side.
@@ -37,10 +38,9 @@ class Ours:
     pairs: int
     target_f1: float = 1
     validate_every: int = 0
-    validates: bool = True
 
     def run(self, ranks: Ranks, workers: WorkerSettings) -> dict[str, Any]:
-        from atomlink.training.trainer import rate_at
+        from atomlink.training.train_step import Signals
 
         run, settings = self.job.trainer(ranks, workers), self.job.card.train
         step_pairs = settings.batch_size * ranks.size
@@ -49,17 +49,21 @@ class Ours:
         batches = feed(
             run.training.shuffled(0, 0), run.train_step.pack, settings.batch_size, ranks.rank, ranks.size
         )
+
+        def validation_f1() -> float:
+            return run.recipe.validate().measures["validation_f1"]
+
         checks, seconds, started = [], 0.0, time.perf_counter()
         for step, batch in enumerate(islice(batches, steps), 1):
-            run.train_step.step(batch, rate_at((step - 0.5) / steps, settings))
+            run.train_step.step(batch, Signals(rate_at((step - 0.5) / steps, settings)))
             seconds += (time.perf_counter() - started) * (step > WARM_UP_STEPS)
             if self.validate_every and (step % (self.validate_every // step_pairs) == 0 or step == steps):
-                checks.append((step, run.validate()["f1"]))
+                checks.append((step, validation_f1()))
                 if checks[-1][1] >= self.target_f1:
                     break
             started = time.perf_counter()
-        f1 = checks[-1][1] if checks else run.validate()["f1"] if self.validates else 0
-        return _result(step, step_pairs, seconds, f1) | {"f1_by_step": checks}
+        f1 = checks[-1][1] if checks else validation_f1()
+        return _result(step, step_pairs, seconds, f1)
 
 
 @dataclass

@@ -10,6 +10,9 @@ from unittest.mock import patch
 import numpy as np
 
 from atomlink.config import load_settings
+from atomlink.datasets import pair_stream
+from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.rivals import nearest_rivals
 from atomlink.distributed.watchdog import with_heartbeat
 from atomlink.storage import Location
 from atomlink.training.training_jobs import LakeJob
@@ -45,11 +48,15 @@ class OnHost:
     def run(self, ranks, workers):
         import horovod.tensorflow as hvd
 
+        from placement import host_operations
+
         with (
             patch("atomlink.models.encoder.has_gpu", return_value=True),
             patch("keras.src.backend.tensorflow.rnn._is_gpu_available", return_value=True),
         ):
-            return self.job.trainer(ranks, workers).train_step.host_operations(), hvd.nccl_built()
+            graph = self.job.trainer(ranks, workers).train_step.function.graph
+        exchanges = [own.type for own in graph.get_operations() if own.type.startswith("HorovodAll")]
+        return host_operations(graph), exchanges, hvd.nccl_built()
 
 
 @dataclass
@@ -97,3 +104,44 @@ class SlowWrite:
             return stream.tell()
 
         return ranks.gather(ranks.on_first(write))
+
+
+@dataclass
+class SlowStaging:
+    """The last rank's node stages without a sign of life, while the others wait for it."""
+
+    job: LakeJob
+    seconds: int
+    freezes: bool = False
+
+    def run(self, ranks, workers):
+        def write(folder):
+            if self.freezes:
+                os.kill(os.getpid(), signal.SIGSTOP)
+            time.sleep(self.seconds)
+
+        if ranks.rank == ranks.size - 1:
+            NodeCache.of(workers).staged(self.job.tables.atoms, [str(self.job.out)], write)
+        return self.job.run(ranks, workers)
+
+
+@dataclass
+class SharedWork:
+    """An epoch and some rivals, as each rank gets them, and how much of the work it did."""
+
+    pairs: object
+    vectors: np.ndarray
+
+    def run(self, ranks, workers):
+        opened, encoded, real = [], [], pair_stream.open_parquet
+        with patch.object(pair_stream, "open_parquet", lambda file: opened.append(file) or real(file)):
+            split = pair_stream.Split(self.pairs, range(5), 3, ranks=ranks)
+            epoch = np.concatenate(list(split.shuffled(0, 0, 130, window_pairs=120)))
+
+        def vectors_of(rows):
+            encoded.extend(rows)
+            return self.vectors[rows]
+
+        rows = np.arange(len(self.vectors))
+        rivals = nearest_rivals(vectors_of, rows // 2, rows, rows % 3 > 0, 2, ranks)
+        return ranks.gather((epoch, rivals, len(opened), len(encoded)))

@@ -89,7 +89,7 @@ def vectors_for(model, words):
 
 def untrained_encoder(names):
     shape = Shape(256, 8)
-    return SubwordEncoder.untrained(shape, {RARITIES: rarities_of(names, shape)})
+    return SubwordEncoder.untrained(shape, {RARITIES: rarities_of(names, shape)}, 30)
 
 
 def loose_snapshot(folder, table, parts, row_group_size=None):

@@ -120,14 +120,16 @@ class ModelSettings(_Section):
 
 
 class TrainSettings(_Section):
-    epochs: Count = 3
+    pairs: Annotated[int, Field(ge=0)] = 0
+    minutes: Annotated[float, Field(ge=0)] = 0
+    epochs: Annotated[int, Field(ge=0)] = 0
     epoch_pairs: Annotated[int, Field(ge=0)] = 1_000_000
-    batch_size: Count = 512
+    batch_size: Annotated[int, Field(ge=0)] = 0
     learning_rate: Annotated[float, Field(ge=0)] = 0.0
     schedule: Literal["constant", "warmup_decay"] = "warmup_decay"
     loss: Literal["mse", "cross_entropy"] = "cross_entropy"
     update_vectors: bool = True
-    vector_learning_rate: Annotated[float, Field(gt=0)] = 0.03
+    vector_learning_rate: Annotated[float, Field(ge=0)] = 0.0
     contrast: bool = True
     mining: bool = True
     ratio: Annotated[int, Field(ge=0)] = 0

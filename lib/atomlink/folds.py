@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from atomlink.model_store import ModelCard
 
 TEST, VALIDATION = 0, 1  # as `after_test` numbers them
-_VALIDATE_ONE_IN = 10
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,11 @@ def after_test(folds: Any, test_fold: int) -> Any:
     return (folds - test_fold + FOLDS) % FOLDS
 
 
-def validation_rows(labels: Array) -> Array:
-    """Of a file's shuffled pairs: a tenth of each label."""
+def validation_rows(labels: Array, one_in: int) -> Array:
+    """Of a file's shuffled pairs: that share of each label."""
     validates = np.zeros(len(labels), bool)
     for label in (0, 1):
-        validates[np.flatnonzero(labels == label)[1::_VALIDATE_ONE_IN]] = True
+        validates[np.flatnonzero(labels == label)[1::one_in]] = True
     return validates
 
 

@@ -19,17 +19,20 @@ from atomlink.lake.manifest import Recipe, TableVersion, check_format
 from atomlink.lake.release import Release
 from atomlink.models.interface import Model
 from atomlink.models.registry import model_of
+from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.subword.words import TABLE
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 from atomlink.text.names import STEMMING, Stemming
 from atomlink.text.normalisers import NORMALISERS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METRICS, EVENTS = LOGS = "metrics.jsonl", "tensorboard/events.out.tfevents.atomlink"
 NO_VECTORS = np.zeros((0, 0), np.float32)  # of a model that has none for each word
 CARD = "model.json"
 _REPLACED = re.compile(r"replaced-\d{6}\.json")
-_NORMALISER_OF_FORMAT = {1: "stems", 2: "stems-2"}  # for cards that name none
+_NORMALISER_OF_FORMAT = {1: "stems", 2: "stems-2", 3: "stems-2"}  # for cards that name none
+_MATCHER_NAME_WORDS = 100  # in format version 2. Later matchers store their own limit.
 # Settings that format version 1 lacks.
 _LATER = {
     "model": {"subwords", "subword_rows", "dimensions", "order", "pretrained", "pooling"},
@@ -103,11 +106,15 @@ class ModelCard(BaseModel, frozen=True):
                 f"--from: that {start.model.name} model has other model settings, and training cannot "
                 "change its shape. Leave out --model and the model.* settings."
             )
+        has_budget = settings.train.epochs or settings.train.pairs or settings.train.minutes
         train = settings.train.model_copy(
             update={
+                "epochs": settings.train.epochs if has_budget else kind.epochs,
                 "update_vectors": settings.train.update_vectors and kind.reads not in ("bytes", "encodings"),
                 "epoch_pairs": settings.train.epoch_pairs * is_sampled,
+                "batch_size": settings.train.batch_size or kind.batch_size,
                 "learning_rate": settings.train.learning_rate or kind.learning_rate,
+                "vector_learning_rate": settings.train.vector_learning_rate or kind.vector_learning_rate,
             }
         )
         fields: dict[str, Any] = {
@@ -126,10 +133,12 @@ class ModelCard(BaseModel, frozen=True):
         )
         if draft.normaliser == _NORMALISER_OF_FORMAT[FORMAT_VERSION]:  # The format version says it already.
             del decisive["normaliser"]
-        if not is_sampled:
-            del decisive["train"]["epoch_pairs"]
-        if kind.reads == "words":  # They are trained as they were, so stored ones stay up to date.
-            decisive["format_version"] = 1
+        for limit in ("epoch_pairs", "pairs", "minutes"):
+            if not decisive["train"][limit]:
+                del decisive["train"][limit]
+        # A stored model stays up to date for as long as its kind is trained in the same way.
+        decisive["format_version"] = kind.recipe_version
+        if kind.recipe_version == 1:
             del decisive["encoder"]
             for section, keys in _LATER.items():
                 decisive[section] = {
@@ -145,6 +154,11 @@ class StoredModel:
     weights: Mapping[str, Array]
     words: list[str]
     vectors: Array
+
+    def encoder(self) -> SubwordEncoder:
+        """Of the default model, or of a matcher."""
+        name_words = _MATCHER_NAME_WORDS if self.card.kind.reranks else self.card.name_words
+        return SubwordEncoder.of(self.weights, name_words)
 
 
 def home_of(release: Release, model: str) -> Location:
@@ -234,6 +248,16 @@ def load_model(folder: Location) -> StoredModel:
         weights = {name: arrays[name] for name in arrays if name not in ("vocabulary", "vectors")}
         words = arrays["vocabulary"].tobytes().decode()
         return StoredModel(card, weights, words.split("\n") if words else [], arrays["vectors"])
+
+
+def load_encoder(folder: Location) -> SubwordEncoder:
+    model = load_model(folder)
+    if TABLE not in model.weights:
+        raise InputError(
+            f"{folder} holds a {model.card.model.name} model without a subword encoder. "
+            "`atomlink run` trains one with the default settings."
+        )
+    return model.encoder()
 
 
 def write_arrays(file: Location, arrays: Mapping[str, Array]) -> None:

@@ -24,11 +24,3 @@ def test_the_compressed_index_finds_what_brute_force_does_among_the_allowed(monk
     assert isinstance(index, faiss.IndexIVFPQFastScan)
     assert allowed[rows].all()
     assert (rows[:, 0] == exact).mean() >= 0.95
-
-
-def test_hard_negatives_are_the_nearest_names_of_other_concepts():
-    names = Names.of(["renal cyst", "cyst, renal", "renal cystic disease", "renal failure"])
-    found = name_index.hard_negatives(
-        names, np.array([0, 0, 1, 2]), untrained_encoder(names), np.array([0]), 3
-    )
-    assert found.tolist() == [[2, 3, -1]]

@@ -6,8 +6,7 @@ import pytest
 from atomlink import api
 from atomlink.config import ModelSettings
 from atomlink.datasets import pretrained
-from atomlink.model_store import load_model
-from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.model_store import load_encoder
 from atomlink.storage import Location
 from atomlink.text.names import Names
 from releases import invented_pairs, write_tsv
@@ -61,9 +60,7 @@ def test_the_small_encoder_starts_with_what_the_pretrained_one_knows(tmp_path):
     for name, start in (("plain", {}), ("started", MINI)):
         frozen = start | {"train.update_vectors": False, "train.epochs": 1, "model.subword_rows": 4096}
         folder = api.train(model="cnn-lstm", pairs=pairs, out=tmp_path / name, settings=frozen)["path"]
-        kidney, renal = SubwordEncoder.of(load_model(Location.of(folder)).weights).name_vectors(
-            Names.of(["kidney", "renal"])
-        )
+        kidney, renal = load_encoder(Location.of(folder)).name_vectors(Names.of(["kidney", "renal"]))
         cosines.append(kidney @ renal)
     assert cosines[1] > cosines[0] + 0.15
 

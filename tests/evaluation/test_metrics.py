@@ -63,7 +63,7 @@ def test_baselines_and_slices_by_hand():
     same, plural, unrelated = scores["tuned_char_tfidf"]
     assert same == pytest.approx(1)
     assert same > plural > 0.4 > unrelated
-    masks = slices(pairs, scores["equal_strings"], Origins(np.array([0, 1, 0, 0]), np.array([0, 1, 0, 2])))
+    masks = slices(pairs, scores, Origins(np.array([0, 1, 0, 0]), np.array([0, 1, 0, 2])))
     assert {name: np.flatnonzero(mask).tolist() for name, mask in masks.items() if mask.any()} == {
         "all": [0, 1, 2],
         "cross_source": [0],

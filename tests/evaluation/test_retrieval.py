@@ -11,11 +11,8 @@ def test_accuracies_agree_with_brute_force_on_any_number_of_ranks(ranks, monkeyp
     unit = rng.integers(400, size=900)
     concept = unit // 2
     vectors = rng.normal(size=(200, 8))[concept] + 0.7 * rng.normal(size=(900, 8))
-    task = retrieval.Retrieval.of(concept, unit, np.flatnonzero(concept < 40), 0)
-    shares = [
-        task.nearest(lambda part: vectors[task.queries] @ vectors[part].T, rank, ranks)
-        for rank in range(ranks)
-    ]
+    task = retrieval.Retrieval.of(concept, unit, np.flatnonzero(concept < 40), 2000, 0)
+    shares = [task.nearest(vectors.__getitem__, rank, ranks) for rank in range(ranks)]
 
     places = []
     for query in task.queries:

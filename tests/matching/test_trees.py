@@ -1,7 +1,8 @@
 import numpy as np
 from scipy.special import expit
 
-from atomlink.matching.trees import NAMES, Trees
+from atomlink.matching.trees import NAMES
+from atomlink.models.trees import Trees
 
 
 def test_trees_find_the_odds_where_the_prior_is_sure_and_wrong():

@@ -7,9 +7,11 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from atomlink import api
+from atomlink.datasets.node_cache import NodeCache
 from atomlink.distributed.ranks import Ranks
 from atomlink.model_store import load_model
 from atomlink.scoring.batch_scorer import BatchScorer
+from atomlink.scoring.pair_scorer import NetworkScorer
 from atomlink.storage import Location
 from meanings import APART, SAME_KEY
 from rank_jobs import plan
@@ -56,7 +58,12 @@ def test_a_reloaded_model_scores_the_same_from_a_file_with_context(subwords, lak
     run.finish()
     pairs = [row for row in rows(lake, "small", "pairs") if row["left_fold"] == 0]
     left, right, labels = (np.array([row[key] for row in pairs]) for key in ("left_id", "right_id", "label"))
-    in_memory = BatchScorer(run.train_step.encoder, run.features).scores(left, right, run.train_step.vectors)
+    if subwords:
+        scorer = NetworkScorer(load_model(job.out))
+        in_memory = scorer.of_atoms(job.tables, NodeCache.of(settings.workers))(left, right)
+    else:
+        step = run.train_step
+        in_memory = BatchScorer(step.encoder, run.features).scores(left, right, step.vectors)
 
     atoms = sorted(rows(lake, "small", "atoms"), key=lambda row: row["atom_id"])
     names, parents, children = defaultdict(list), defaultdict(list), defaultdict(list)
@@ -69,12 +76,12 @@ def test_a_reloaded_model_scores_the_same_from_a_file_with_context(subwords, lak
     def cells(atom):
         concept = atom["source_concept"]
         context = names[concept], parents[concept], children[concept], parents[concept] or names[concept]
-        return [atom["text"], *map("|".join, context)]
+        return [atom["text"], *map("|".join, context), atom["source"]]
 
     header = [
         side + column
         for side in ("left", "right")
-        for column in ("", "_synonyms", "_parents", "_children", "_group")
+        for column in ("", "_synonyms", "_parents", "_children", "_group", "_source")
     ]
     table = [header, *([*cells(atoms[a]), *cells(atoms[b])] for a, b in zip(left, right, strict=True))]
     moved = shutil.move(tmp_path / "model", tmp_path / "moved")

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -6,9 +8,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from atomlink import api
-from atomlink.matching import trees
 from atomlink.model_store import load_model
-from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.numeric.arrays import unit
 from atomlink.storage import Location
 from releases import invented_pairs, vectors_for, write_tsv
@@ -35,14 +35,13 @@ def test_the_default_model_is_the_matcher_and_learns_twins_on_two_workers(quick,
 
 
 @pytest.mark.slow
-def test_a_matcher_whose_trees_had_no_bound_is_trained_again(quick, tmp_path, monkeypatch, capfd):
+def test_a_matcher_of_an_earlier_recipe_is_trained_again(quick, tmp_path, capfd):
+    folder = shutil.copytree(
+        Path(__file__).parents[1] / "stored/version-2-pair-matchers/from-pairs", tmp_path / "m"
+    )
     file = invented_pairs(tmp_path / "p.tsv", 40)
-    options = {"pairs": file, "out": tmp_path / "m", "settings": quick | {"train.epochs": 1}}
-    with monkeypatch.context() as earlier:
-        earlier.setattr(trees, "LONGEST_STEP", 0)
-        api.train(**options)
-    assert not api.train(**options)["skipped"]
-    assert "its trees' steps had no bound" in " ".join(capfd.readouterr().err.split())
+    assert not api.train(pairs=file, out=folder, settings=quick | {"train.epochs": 1})["skipped"]
+    assert "now trains it in a better way" in " ".join(capfd.readouterr().err.split())
 
 
 def test_fine_tuning_keeps_the_old_words_and_the_kind_of_model(word_model_dir, quick, tmp_path):
@@ -104,7 +103,7 @@ def test_the_default_model_starts_from_a_file_of_word_vectors(quick, tmp_path):
     api.train(
         model="cnn-lstm", pairs=invented_pairs(tmp_path / "p.tsv", 40), out=tmp_path / "m", settings=frozen
     )
-    encoder = SubwordEncoder.of(load_model(Location.of(tmp_path / "m")).weights)
+    encoder = load_model(Location.of(tmp_path / "m")).encoder()
     kidney, renal, liver = unit(encoder.word_vectors(pa.array(["kidney", "renal", "liver"])))
     assert kidney @ renal > kidney @ liver + 0.2
 

@@ -34,7 +34,7 @@ def test_the_model_learns_synonyms_that_no_baseline_can(lake, lstm, tmp_path):
 @pytest.mark.parametrize(
     ("chosen", "rate"),
     [
-        ({}, 0.003),
+        ({}, 0.006),
         ({"model.subwords": False}, 0.0003),
         ({"model.word_sum": False}, 0.003),
         ({"model.name": "lstm"}, 0.003),
@@ -88,7 +88,7 @@ def test_the_default_model_has_one_size_for_any_vocabulary_and_beats_the_baselin
         model="cnn-lstm", pairs=invented_pairs(tmp_path / "p.tsv", 40), out=tmp_path / "m", settings=quick
     )
     models = [load_model(Location.of(folder)) for folder in (model_dir, tmp_path / "m")]
-    ours, theirs = ({name: own.shape for name, own in model.weights.items()} for model in models)
+    ours, theirs = ({name: own.shape for name, own in model.encoder().weights.items()} for model in models)
     assert ours == theirs
     assert [(model.words, model.vectors.size) for model in models] == [([], 0)] * 2
     figures = small_run[1]["evaluate"]
@@ -106,15 +106,56 @@ def test_negatives_are_mined_among_other_concepts_of_the_training_folds(lake, qu
     step.start_epoch(0)
     state, fold = step.state(), {row["aui"]: row["fold"] for row in rows(lake, "small", "folds")}
     atoms = {row["atom_id"]: row for row in rows(lake, "small", "atoms")}
-    mined = [
-        (atoms[a], atoms[b]) for a, own in zip(state["mined_for"], state["mined"], strict=True) for b in own
-    ]
+    lists = enumerate(state["rivals"][state["list_of_atom"]])
+    mined = [(atoms[a], atoms[b]) for a, own in lists for b in own if b >= 0]
     assert {fold[atom["aui"]] for pair in mined for atom in pair} == {2, 3, 4}
     assert all(a["cui"] != b["cui"] for a, b in mined)
     ours, theirs = ([set(atom["tokens"]) for atom in side] for side in zip(*mined, strict=True))
     shuffled = np.random.default_rng(0).permutation(theirs)
     nearest, any_other = (sum(map(bool, map(set.intersection, ours, side))) for side in (theirs, shuffled))
     assert nearest > 2 * any_other
+
+
+def test_the_encoder_learns_from_training_synonyms_and_the_head_from_other_concepts(lake, quick, tmp_path):
+    job, settings = plan(lake, tmp_path, quick)
+    data, pairs = job.data(Ranks(), settings.workers), rows(lake, "small", "pairs")
+    encoders, heads = (
+        sorted(map(tuple, np.concatenate(list(own.shuffled(0, 0)))))
+        for own in (data.training, data.head_pairs)
+    )
+    in_fold = [((row["left_id"], row["right_id"], row["label"]), row["left_fold"]) for row in pairs]
+    assert encoders == sorted(pair for pair, fold in in_fold if fold > 1 and pair[2])
+    assert heads == sorted(pair for pair, fold in in_fold if fold == 1)
+
+
+@pytest.mark.parametrize("model", ["lstm", "cnn-lstm"])
+def test_a_budget_of_pairs_is_spent_exactly_even_within_an_epoch(lake, quick, tmp_path, model):
+    chosen = quick | {"train.epochs": 0, "train.pairs": 1234}
+    summary = api.train(model=model, lake=lake, out=tmp_path, settings=chosen)
+    assert summary["pairs_seen"] == 1234 != summary["epochs"] * summary["training_pairs"]
+    assert len(history(tmp_path)) == summary["epochs"]
+    assert api.train(model=model, lake=lake, out=tmp_path, settings=chosen)["skipped"]
+
+
+def test_a_budget_of_minutes_ends_the_run(lake, quick, tmp_path):
+    chosen = quick | {"train.epochs": 0, "train.minutes": 0.02, "train.patience": 10**6}
+    summary = api.train(lake=lake, out=tmp_path, settings=chosen)
+    assert summary["pairs_seen"] / summary["pairs_per_second"] >= 1.2
+
+
+def test_the_encoder_is_kept_from_the_epoch_that_retrieves_best(lake, quick, tmp_path):
+    noisy = {"train.epochs": 200, "train.patience": 1, "train.schedule": "constant"}
+    summary = api.train(lake=lake, out=tmp_path, settings=quick | noisy)
+    scores = [row["validation_retrieval"] for row in history(tmp_path)]
+    assert summary["best_epoch"] + 1 == summary["epochs"] == len(scores) < 200
+    assert summary["validation_retrieval"] == max(scores)
+
+
+def test_without_the_contrastive_loss_only_the_head_is_fitted(lake, quick, tmp_path):
+    summary = api.train(lake=lake, out=tmp_path, settings=quick | {"train.contrast": False})
+    assert (summary["steps"], summary["best_epoch"]) == (0, 0)
+    assert summary["validation_f1"] > 0
+    assert [row["epoch"] for row in history(tmp_path)] == [0]
 
 
 def test_overwriting_the_table_changes_nothing_for_a_started_job(own_lake, lstm, tmp_path):

@@ -14,6 +14,7 @@ They return what `--json` prints, and stages do nothing if their output is up to
 `InputError`; other foreseen failures raise `AtomlinkError`.
 """
 
+from atomlink.api._encoder import Encoder, load_encoder
 from atomlink.api._experiments import experiments_fernandes, experiments_yip
 from atomlink.api._linking import Linker, embed, link, load_linker, lookup
 from atomlink.api._stages import (
@@ -38,6 +39,7 @@ from atomlink.errors import AtomlinkError, InputError
 
 __all__ = [
     "AtomlinkError",
+    "Encoder",
     "InputError",
     "Linker",
     "align",
@@ -55,6 +57,7 @@ __all__ = [
     "ingest",
     "insert",
     "link",
+    "load_encoder",
     "load_linker",
     "lookup",
     "pairs",

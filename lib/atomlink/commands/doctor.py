@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,7 @@ def examine(
     checks = [java := _java(), _jars(settings, store_jars, java.ok), horovod := _horovod()]
     checks.append(_gpus(workers if settings.workers.launcher == "local" else 1, horovod))
     if release:
-        checks += _training(release, steps, workers, settings)
+        checks.append(_training(release, steps, workers, settings))
     return {"ok": all(check.ok for check in checks), "checks": [asdict(check) for check in checks]}
 
 
@@ -99,7 +98,7 @@ def _gpus(workers: int, horovod: _Check) -> _Check:
     return _Check("GPUs", True, "none; training uses the CPU")
 
 
-def _training(release: Release, steps: int, workers: int, settings: Settings) -> Iterator[_Check]:
+def _training(release: Release, steps: int, workers: int, settings: Settings) -> _Check:
     from atomlink.training.step_timing import TimingJob
     from atomlink.training.training_jobs import LakeJob
 
@@ -108,17 +107,14 @@ def _training(release: Release, steps: int, workers: int, settings: Settings) ->
     check_workers(workers, settings)
     job = LakeJob.plan(release, settings, release.location / ".never-written")
     timing = launch(TimingJob(job, steps), workers, settings)
-    seconds = timing.pairs / timing.pairs_per_second
+    seconds = min(timing.budget.pairs / timing.pairs_per_second, timing.budget.seconds)
     hours = seconds * timing.workers / 3600
-    yield _Check(
+    return _Check(
         "Training",
         True,
-        f"{timing.pairs_per_second:,.0f} pairs a second on {timing.workers} worker(s), so the steps over "
-        f"{timing.pairs:,} pairs take {duration(seconds)}, or {hours:.2f} worker-hours",
+        f"{timing.pairs_per_second:,.0f} pairs a second on {timing.workers} worker(s), so the steps for "
+        f"{timing.budget} take {duration(seconds)}, or {hours:.2f} worker-hours",
     )
-    if timing.gpu:
-        strays = ", ".join(f"{count} {name}" for name, count in timing.host_operations.items())
-        yield _Check("The step", True, f"leaves the GPU for {strays}" if strays else "stays on the GPU")
 
 
 def _ask(code: str) -> tuple[bool, str]:

@@ -23,7 +23,7 @@ from atomlink.results import Evaluation, Json
 from atomlink.scoring.evaluation_jobs import FileEvaluation, LakeEvaluation
 from atomlink.storage import Location
 
-RESULT_LAYOUT = 3  # Raising it makes stored evaluations and reports stale.
+RESULT_LAYOUT = 4  # Raising it makes stored evaluations and reports stale.
 
 
 def evaluate(

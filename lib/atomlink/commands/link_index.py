@@ -27,8 +27,7 @@ from atomlink.matching.linking.examples import Refusals, resolve
 from atomlink.matching.linking.linker import TermLinker
 from atomlink.matching.linking.release_index import ReleaseIndex
 from atomlink.matching.linking.term_encoder import TermEncoder
-from atomlink.model_store import load_model, read_card
-from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.model_store import load_encoder, read_card
 from atomlink.storage import Location
 
 _LAYOUT = "links-3"  # Changing it makes cached indexes stale.
@@ -110,8 +109,7 @@ def map_linker(release: Path, examples: Path | None = None) -> TermLinker:
 
 
 def encoder_of(matcher: Location, settings: Settings) -> TermEncoder:
-    subwords = SubwordEncoder.of(load_model(matcher).weights)
-    return TermEncoder(subwords, settings.model.pretrained, settings.model.pooling)
+    return TermEncoder(load_encoder(matcher), settings.model.pretrained, settings.model.pooling)
 
 
 def linker_of(release: Release, wanted: list[str], workers: int, settings: Settings) -> StoredLinker:

@@ -70,10 +70,8 @@ def model_changes(stored: ModelCard, wanted: ModelCard) -> list[str]:
         wanted.folds,
     ):
         changes.append("the model that it starts from, or its folds, have changed")
-    if not changes and stored.kind.reads == "bytes":
-        return ["the input pairs are other ones, or it learned from unscaled bytes"]
-    if not changes and stored.kind.reranks and not stored.release:
-        return ["the input pairs or a matcher.* setting are other ones, or its trees' steps had no bound"]
+    if stored.format_version < wanted.kind.recipe_version:
+        changes.append("atomlink now trains it in a better way")
     return changes or ["the input pairs or vectors, or a matcher.* setting, are other ones"]
 
 

@@ -9,7 +9,7 @@ from atomlink.folds import concept_folds, digest_of, matcher_may_have_seen, shar
 from atomlink.lake.lineage import pinned_table
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, PAIRS
-from atomlink.model_store import LOGS, ModelCard, find_card, home_of, load_model, read_card
+from atomlink.model_store import LOGS, ModelCard, find_card, home_of, load_encoder, read_card
 from atomlink.models.registry import ENCODER, MATCHER
 from atomlink.results import Json
 from atomlink.storage import Location
@@ -51,7 +51,6 @@ def plan(
 ) -> tuple[ModelCard, "Learn"]:
     from atomlink.matching.data.release_view import ReleaseView
     from atomlink.matching.training import from_release
-    from atomlink.models.subword.name_encoder import SubwordEncoder
 
     atoms = ReleaseView.of(release, settings, workers)
     stored, folds = atoms.snapshot, concept_folds(release, atoms.snapshot, settings.seed)
@@ -73,9 +72,7 @@ def plan(
         if not encoder:
             return from_release.learn(atoms, folds, trainer, None)
         say(f"train: the matcher takes its encoder from {(home := home_of(release, ENCODER))}")
-        matcher, summary = from_release.learn(
-            atoms, folds, trainer, SubwordEncoder.of(load_model(home).weights)
-        )
+        matcher, summary = from_release.learn(atoms, folds, trainer, load_encoder(home))
         return matcher, encoder.summary | summary
 
     return card, learn

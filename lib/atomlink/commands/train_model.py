@@ -57,12 +57,9 @@ def train_on_pairs(
     if min(pairs.labels.count(label) for label in (0, 1)) < 2:
         raise InputError("--pairs: training needs at least two synonyms and two other pairs.")
     if model_of(settings.model).reranks:
-        from atomlink.matching import trees
         from atomlink.matching.training import from_pairs
 
-        # Unbounded trees may have diverged, so a matcher that has them is out of date.
-        inputs = {"pairs": pairs.fingerprint, "longest step": str(trees.LONGEST_STEP)}
-        card = train_matcher.matcher_card(settings, inputs, start)
+        card = train_matcher.matcher_card(settings, {"pairs": pairs.fingerprint}, start)
         work = partial(
             train_matcher.train, partial(from_pairs.learn, pairs), card, out, workers, settings, start
         )

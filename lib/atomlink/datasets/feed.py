@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from atomlink.datasets.pair_stream import in_steps
 from atomlink.numeric.arrays import Array
 
-_Item = TypeVar("_Item")
+_STEPS_AT_ONCE, _TASKS_AHEAD = 8, 2
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class StepInput:
 def feed(
     windows: Iterator[Array], pack: Callable[[Array], Any], batch_size: int, rank: int, ranks: int
 ) -> Iterator[StepInput]:
+    """Windows are drawn on the caller's thread, as ranks may exchange them, and must do so in step."""
+
     def prepare(step: Array) -> StepInput:
         mine, weight = step[rank::ranks], 1 / len(step)
         if not len(mine):
@@ -33,12 +35,13 @@ def feed(
             mine, weight = step, 0.0
         return StepInput(pack(mine), mine[:, 2].astype(np.float32), weight, len(step))
 
-    return _ahead(map(prepare, in_steps(windows, batch_size * ranks)))
-
-
-def _ahead(items: Iterator[_Item], at_once: int = 16, depth: int = 2) -> Iterator[_Item]:
+    steps = in_steps(windows, batch_size * ranks)
     with ThreadPoolExecutor(1) as thread:
-        pending = deque(thread.submit(list, islice(items, at_once)) for _ in range(depth))
-        while ready := pending.popleft().result():
-            pending.append(thread.submit(list, islice(items, at_once)))
+
+        def ask() -> Callable[[], list[StepInput]]:
+            return thread.submit(list, map(prepare, list(islice(steps, _STEPS_AT_ONCE)))).result
+
+        pending = deque(ask() for _ in range(_TASKS_AHEAD))
+        while ready := pending.popleft()():
+            pending.append(ask())
             yield from ready

@@ -46,17 +46,3 @@ def nearest(index: Any, vectors: Array, allowed: Array | None, limit: int) -> tu
         parameters = faiss.SearchParametersIVF(sel=selector, nprobe=index.nprobe)
     cosines, rows = index.search(vectors, limit, params=parameters)
     return rows, cosines
-
-
-def hard_negatives(
-    names: Names, concept_of: Array, encoder: NameEncoder, queries: Array, limit: int
-) -> Array:
-    """For each query, rows of the nearest names of other concepts, nearest first, and then -1."""
-    index, found = index_names(names, encoder), [np.zeros((0, limit), np.int64)]
-    for start in range(0, len(queries), _NAMES_AT_ONCE):
-        own = queries[start : start + _NAMES_AT_ONCE]
-        hits, _ = nearest(index, encoder.name_vectors(names.take(own)), None, 3 * limit + 10)
-        hits[concept_of[hits] == concept_of[own, None]] = -1
-        found.append(np.take_along_axis(hits, np.argsort(hits < 0, axis=1, kind="stable"), axis=1)[:, :limit])
-        heartbeat()
-    return np.concatenate(found)

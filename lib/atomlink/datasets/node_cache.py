@@ -17,7 +17,7 @@ from scipy import sparse
 
 from atomlink.config import WorkerSettings
 from atomlink.console import warn
-from atomlink.distributed.watchdog import heartbeat
+from atomlink.distributed.watchdog import SLOW_WORK, allowing, heartbeat
 from atomlink.errors import AtomlinkError
 from atomlink.evaluation.slices import Origins
 from atomlink.lake.manifest import Recipe
@@ -60,7 +60,7 @@ class NodeCache:
         key = Recipe(stage="staging", inputs=files, settings={"options": options, "layout": _LAYOUT_VERSION})
         folder = self.folder / "staged" / f"{snapshot.table.name}-{key.fingerprint}"
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # UMLS content is licensed.
-        with folder.with_suffix(".lock").open("w") as lock:
+        with folder.with_suffix(".lock").open("w") as lock, allowing(SLOW_WORK):
             while not try_lock(lock):
                 time.sleep(0.1)
                 heartbeat()  # The rank that writes has a watchdog of its own.

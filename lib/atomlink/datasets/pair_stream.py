@@ -6,11 +6,13 @@ make equal steps whatever the files' sizes, and a position in it means the same 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 
 from atomlink.config import FOLDS
+from atomlink.distributed.ranks import Ranks
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.evaluation.baselines import LabelledPairs
 from atomlink.lake.release import Snapshot, open_parquet
@@ -20,6 +22,7 @@ from atomlink.storage import Location
 _FILTER_COLUMNS = ["label", "left_fold", "right_fold", "min_ratio"]
 _WINDOW_PAIRS = 2_000_000
 _CHUNK_PAIRS = 1_000_000
+_ALONE = Ranks()
 
 
 @dataclass(frozen=True)
@@ -31,24 +34,29 @@ class _RowGroup:
 class Split:
     """The pairs that lie wholly in some folds, at a true `ratio` of negatives to positives."""
 
-    def __init__(self, pairs: Snapshot, folds: Sequence[int], ratio: int, at_most: int = 0) -> None:
-        """Of more pairs than `at_most`, it serves a random sample, and in each epoch another."""
-        self._in_folds = np.isin(np.arange(FOLDS), folds)
-        self._ratio = ratio
-        self._groups: list[_RowGroup] = []
-        counts = [(0, 0)]
-        for file in pairs.files if folds else ():
-            with open_parquet(file) as parquet:
-                for index in range(parquet.num_row_groups):
-                    rows = parquet.read_row_group(index, _FILTER_COLUMNS, use_threads=False)
-                    heartbeat()
-                    self._groups.append(_RowGroup(file, index))
-                    counts.append(
-                        tuple(np.bincount(rows["label"].to_numpy()[self._wanted(rows)], minlength=2))
-                    )
+    def __init__(
+        self, pairs: Snapshot, folds: Sequence[int], ratio: int, at_most: int = 0, ranks: Ranks = _ALONE
+    ) -> None:
+        """A `ratio` of 0 gives just the positives.
+
+        Of more pairs than `at_most`, it serves a random sample, and in each epoch another. The `ranks` must
+        all make it, and all call `shuffled`, as each reads only its share of the files.
+        """
+        self._in_folds, self._ratio, self._ranks = np.isin(np.arange(FOLDS), folds), ratio, ranks
+        files = list(pairs.files) if folds else []
+        shares = ranks.gather([self._count(file) for file in files[ranks.rank :: ranks.size]])
+        by_file = [shares[at % ranks.size][at // ranks.size] for at in range(len(files))]
+        self._groups = [
+            _RowGroup(file, index)
+            for file, own in zip(files, by_file, strict=True)
+            for index in range(len(own))
+        ]
+        counts = [np.zeros(2, int), *chain.from_iterable(by_file)]
         negatives_before, self._positives_before = np.cumsum(counts, axis=0).T
         self.negatives, self._all_positives = int(negatives_before[-1]), int(self._positives_before[-1])
-        self.positives = min(self._all_positives, max(1, self.negatives // ratio))
+        self.positives = (
+            min(self._all_positives, max(1, self.negatives // ratio)) if ratio else self._all_positives
+        )
         ends = negatives_before + self._kept(self._positives_before)
         self.total = self.positives + self.negatives
         self._sizes = np.diff(ends * at_most // self.total if 0 < at_most < self.total else ends)
@@ -61,16 +69,15 @@ class Split:
     ) -> Iterator[Array]:
         """Rows of left id, right id and label: row groups in random order, mixed a window at a time."""
         order = np.random.default_rng([seed, epoch]).permutation(len(self._groups))
-        for number, part in enumerate(slices_of_weight(self._sizes[order], window_pairs)):
-            size = self._sizes[order[part]].sum()
-            if skip < size:
-                window = np.concatenate(
-                    [np.column_stack(self._read(group, [seed, epoch])) for group in order[part]]
-                )
-                yield window.take(
-                    np.random.default_rng([seed, epoch, number]).permutation(size)[skip:], axis=0
-                )
-            skip = max(0, skip - size)
+        windows = [order[part] for part in slices_of_weight(self._sizes[order], window_pairs)]
+        sizes = np.array([self._sizes[window].sum() for window in windows], int)
+        skips = np.maximum(0, skip - (np.cumsum(sizes) - sizes))
+        wanted = np.flatnonzero(skips < sizes).tolist()
+        rows = self._read_together([group for number in wanted for group in windows[number]], [seed, epoch])
+        for number in wanted:
+            window = np.concatenate(list(islice(rows, len(windows[number]))))
+            mixed = np.random.default_rng([seed, epoch, number]).permutation(len(window))
+            yield window.take(mixed[skips[number] :], axis=0)
 
     def share(self, rank: int, ranks: int, at_most: int | None = None) -> Iterator[LabelledPairs]:
         """One rank's pairs, in chunks. Over all ranks, each pair comes once."""
@@ -87,6 +94,24 @@ class Split:
             chunk = LabelledPairs(*(np.concatenate(column)[rows] for column in columns))
             if len(chunk.left):
                 yield chunk
+
+    def _count(self, file: Location) -> list[Array]:
+        """The wanted negatives and positives of each row group."""
+        counts = []
+        with open_parquet(file) as parquet:
+            for index in range(parquet.num_row_groups):
+                rows = parquet.read_row_group(index, _FILTER_COLUMNS, use_threads=False)
+                counts.append(np.bincount(rows["label"].to_numpy()[self._wanted(rows)], minlength=2))
+                heartbeat()
+        return counts
+
+    def _read_together(self, groups: list[int], seed: list[int]) -> Iterator[Array]:
+        """Each rank decodes one row group of each round, and hands the wanted rows to the others."""
+        for start in range(0, len(groups), self._ranks.size):
+            own = groups[start : start + self._ranks.size][self._ranks.rank :][:1]
+            read = [np.column_stack(self._read(group, seed)) for group in own]
+            heartbeat()
+            yield from chain.from_iterable(self._ranks.gather(read))
 
     def _wanted(self, rows: pa.Table) -> Array:
         in_folds = (

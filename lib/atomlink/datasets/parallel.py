@@ -1,19 +1,31 @@
-"""Python's loops over a release's names, on all of this process's cores."""
+"""Work on a release's names, on all of this process's cores."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.machine import usable_cores
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_MOST_THREADS = 4  # More would wait for each other in the Python between the compiled parts.
 _TEXTS_AT_ONCE = 250_000
 
 
+def on_threads(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """For work that is mostly compiled. The results come in order."""
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(usable_cores(), _MOST_THREADS)) as threads:
+        for result in threads.map(work, items):
+            heartbeat()
+            yield result
+
+
 def in_parts(work: Callable[[pa.Array], _Result], texts: pa.Array) -> Iterator[_Result]:
-    """The result for each stretch of the texts, in order."""
+    """For Python's own loops. The result for each stretch of the texts, in order."""
     # A copy, as a slice would be pickled with all of its array.
     parts = (
         pa.concat_arrays([texts[at : at + _TEXTS_AT_ONCE]])

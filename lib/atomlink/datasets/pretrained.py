@@ -1,5 +1,6 @@
 """Names as a pretrained transformer encodes them. Needs the `pretrained` extra."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -81,4 +82,5 @@ def _load(name: str) -> tuple[Any, Any]:
         )
     except (OSError, ValueError) as error:
         raise InputError(f"model.pretrained: {name} cannot be loaded: {str(error).splitlines()[0]}") from None
-    return tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    gpus, rank = torch.cuda.device_count(), int(os.environ.get("HOROVOD_LOCAL_RANK", 0))
+    return tokenizer, model.to(f"cuda:{rank % gpus}" if gpus else "cpu").eval()

@@ -3,19 +3,17 @@
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from atomlink.config import Settings, WorkerSettings
 from atomlink.console import progress
 from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.parallel import on_threads
 from atomlink.distributed.launch import launch
 from atomlink.distributed.ranks import Ranks, is_rank
 from atomlink.distributed.watchdog import heartbeat
-from atomlink.machine import usable_cores
 from atomlink.model_store import read_arrays, write_arrays
 from atomlink.numeric.arrays import Array
 from atomlink.numeric.quantised import Quantised
@@ -57,7 +55,7 @@ def release_vectors(
     if workers and workers.are_worth_starting(len(starts)):
         parts = workers.encoded(names, encode, starts)
     else:
-        parts = _on_threads(own, encode, starts)
+        parts = on_threads(lambda start: _part(own, encode, start), starts)
     with tempfile.TemporaryFile(dir=cache.folder) as file, progress("encode") as bar:
         scales = []
         for start, part in zip(starts, parts, strict=True):
@@ -81,11 +79,6 @@ class _EncodingJob:
             for start in self.starts[turn : turn + ranks.size][ranks.rank :][:1]:
                 write_arrays(self.folder / f"{start}.npz", _part(names, self.encode, start)._asdict())
             ranks.gather(None)  # They keep in step, so that none waits long enough to seem stuck.
-
-
-def _on_threads(names: Names, encode: Encode, starts: range) -> Iterator[Quantised]:
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(usable_cores(), 4)) as threads:
-        yield from threads.map(lambda start: _part(names, encode, start), starts)
 
 
 def _part(names: Names, encode: Encode, start: int) -> Quantised:

@@ -16,6 +16,7 @@ from atomlink.formats.tabular.pair_files import CONTEXT_COLUMNS, Term
 from atomlink.lake.release import Snapshot, read_words
 from atomlink.model_store import ModelCard
 from atomlink.models.subword.features import NAMES_COMPARED, NOTHING, Context, SubwordFeatures
+from atomlink.models.subword.name_batches import NamePacker
 from atomlink.models.subword.words import Shape
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.stages.features.bags import context_bags
@@ -28,15 +29,15 @@ RELATIVES: dict[ContextKind, tuple[str, ...]] = {
     "hierarchy": ("parents", "children"),
     "hierarchy_synonyms": ("parents", "parent_synonyms", "children", "child_synonyms"),
 }
-_ARRAYS = ("concept_of", "synonyms", "synonym_offsets", "relatives", "relative_offsets")
+_ARRAYS = ("concept_of", "source_of", "synonyms", "synonym_offsets", "relatives", "relative_offsets")
 
 
 def of_names(names: Names, card: ModelCard, context: Context | None = None) -> SubwordFeatures:
-    if not len(names.vocabulary):  # Layers need one word even where no name has any.
-        names = Names.joined([names, Names.of(["none"])])
     if context and "synonyms" not in card.model.context:
         context = context._replace(synonyms=None)
-    return SubwordFeatures(names, Shape.of(card.model), card.name_words, card.context_words, context)
+    return SubwordFeatures(
+        NamePacker.of(names, Shape.of(card.model), card.name_words), card.context_words, context
+    )
 
 
 def of_atoms(
@@ -53,14 +54,17 @@ def of_atoms(
         concept_of, relatives = _relatives(features, kinds, names.words.take(np.arange(len(own), len(names))))
         preferred = atoms.column("preferred").to_numpy(zero_copy_only=False)
         synonyms = own.distinct_by(concept_of, preferred, len(relatives.lengths)).head(NAMES_COMPARED)
+        source_of = np.asarray(atoms.column("source").dictionary_encode().indices)
         write_record(folder / "names", names)
-        for name, array in zip(_ARRAYS, (concept_of, *synonyms, *relatives), strict=True):
+        for name, array in zip(_ARRAYS, (concept_of, source_of, *synonyms, *relatives), strict=True):
             np.save(folder / name, array)
 
-    folder = cache.staged(features, [card.normaliser, *kinds], write)
-    concept_of, *lists = (map_array(folder / f"{name}.npy") for name in _ARRAYS)
+    folder = cache.staged(features, [card.normaliser, f"{NAMES_COMPARED} names", *_ARRAYS, *kinds], write)
+    concept_of, source_of, *lists = (map_array(folder / f"{name}.npy") for name in _ARRAYS)
     return of_names(
-        map_record(folder / "names", Names), card, Context(concept_of, Ragged(*lists[:2]), Ragged(*lists[2:]))
+        map_record(folder / "names", Names),
+        card,
+        Context(concept_of, source_of, Ragged(*lists[:2]), Ragged(*lists[2:])),
     )
 
 
@@ -88,8 +92,10 @@ def of_terms(terms: Sequence[Term], card: ModelCard) -> SubwordFeatures:
         Names.joined([own, synonyms, Names.of(numbered.dictionary, card.stemming)]),
         len(own) + len(synonyms),
     )
+    sources = pa.array([term.source or None for term in terms], pa.string()).dictionary_encode()
     context = Context(
         np.where([any(term.context) for term in terms], np.arange(len(terms)), NOTHING),
+        np.asarray(sources.indices.fill_null(NOTHING)),
         Ragged(members.values + len(own), members.offsets),
         names.words.joined_rows(Ragged(bags.values + first_token, bags.offsets)),
     )

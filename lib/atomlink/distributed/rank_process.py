@@ -23,8 +23,9 @@ _LOST_CONTACT = re.compile(
 
 
 def run_here(job: Job[Any], settings: WorkerSettings) -> Any:
-    # How long Gloo waits for a rank that is frozen or cut off.
-    os.environ.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(settings.timeout_seconds))
+    if is_rank():  # Workers that this process starts later must not inherit it.
+        # How long Gloo waits for a rank that is frozen or cut off.
+        os.environ.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(settings.timeout_seconds))
     ranks = HorovodRanks(settings.timeout_seconds) if is_rank() else Ranks()
     claim_devices(ranks, settings)
     keep_freed_memory()

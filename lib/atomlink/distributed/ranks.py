@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from typing import Protocol, TypeVar, cast
 
 from atomlink.config import WorkerSettings
-from atomlink.distributed.watchdog import heartbeat, last_heartbeat
+from atomlink.distributed.watchdog import SLOW_WORK, allowing
 
 _Result = TypeVar("_Result", covariant=True)
 _Item = TypeVar("_Item")
-_POLL_SECONDS = 0.5
+_WAITS_UNDER_GLOO = 1000  # timeouts
 
 
 class Ranks:
@@ -31,18 +31,8 @@ class Ranks:
         return item
 
     def on_first(self, work: Callable[[], _Item]) -> _Item:
-        """All ranks call this, and get the result. They count as alive while the first makes progress."""
-        if self.size == 1:
-            return work()
-        with ThreadPoolExecutor(1) as thread:
-            task, seen = thread.submit(work if self.rank == 0 else lambda: None), None
-            while True:
-                is_done, beat = self.from_first((bool(wait([task], _POLL_SECONDS).done), last_heartbeat()))
-                if is_done:
-                    return self.from_first(cast(_Item, task.result()))
-                if self.rank and beat != seen:
-                    heartbeat()
-                seen = beat
+        """All ranks call this, and get the result."""
+        return self.from_first(cast(_Item, work() if self.rank == 0 else None))
 
 
 class HorovodRanks(Ranks):
@@ -64,10 +54,19 @@ class HorovodRanks(Ranks):
         return self._hvd.allgather(tensor)
 
     def gather(self, item: _Item) -> list[_Item]:
-        return self._hvd.allgather_object(item)
+        with self._waiting():
+            return self._hvd.allgather_object(item)
 
     def from_first(self, item: _Item) -> _Item:
-        return self._hvd.broadcast_object(item)
+        with self._waiting():
+            return self._hvd.broadcast_object(item)
+
+    def _waiting(self) -> AbstractContextManager[None]:
+        """To wait for a slower rank is no standstill.
+
+        If that one is stuck, its own watchdog ends it. If it is frozen, Gloo notices. MPI would not.
+        """
+        return allowing(_WAITS_UNDER_GLOO if self._hvd.gloo_enabled() else SLOW_WORK)
 
 
 class Job(Protocol[_Result]):

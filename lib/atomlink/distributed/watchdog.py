@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from typing import BinaryIO, cast
 
 _GRACE_SECONDS = 10
-_last_beat = time.monotonic()
+SLOW_WORK = 10  # timeouts, for work such as staging, whose single reads and sorts can be long
+_last_beat, _allowed = time.monotonic(), 1
 
 
 def heartbeat() -> None:
@@ -22,8 +23,16 @@ def heartbeat() -> None:
     _last_beat = time.monotonic()
 
 
-def last_heartbeat() -> float:
-    return _last_beat
+@contextmanager
+def allowing(timeouts: int) -> Iterator[None]:
+    """Let so many times the timeout pass between two heartbeats."""
+    global _allowed
+    before, _allowed = _allowed, max(_allowed, timeouts)
+    try:
+        yield
+    finally:
+        heartbeat()
+        _allowed = before
 
 
 def with_heartbeat(stream: BinaryIO) -> BinaryIO:
@@ -46,11 +55,12 @@ def watchdog(rank: int, seconds: int) -> Iterator[None]:
 
     def watch() -> None:
         while not finished.wait(0.5):
+            limit = seconds * _allowed
             # This one needs no GIL, so it fires even if native code blocks this thread too.
-            faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=2)
-            if time.monotonic() - _last_beat > seconds:
+            faulthandler.dump_traceback_later(limit + _GRACE_SECONDS, exit=True, file=2)
+            if time.monotonic() - _last_beat > limit:
                 print(
-                    f"Error: worker {rank} made no progress for {seconds} s, so it or another is stuck. "
+                    f"Error: worker {rank} made no progress for {limit} s, so it or another is stuck. "
                     "Run the same command to resume. If work is just slow, raise workers.timeout_seconds.",
                     file=sys.stderr,
                     flush=True,

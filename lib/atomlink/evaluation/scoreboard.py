@@ -8,11 +8,13 @@ import numpy as np
 
 from atomlink.evaluation.baselines import THRESHOLDS
 from atomlink.evaluation.metrics import Tally, rates
+from atomlink.evaluation.rules import RULES
 from atomlink.evaluation.slices import ALL
 from atomlink.evaluation.synonym_tfidf import SYNONYM_TFIDF
 from atomlink.numeric.arrays import Array
 
 MODEL = "model"
+_WITH_CONTEXT: dict[str, float | None] = {**dict.fromkeys(RULES, 0.5), SYNONYM_TFIDF: None}
 
 
 class Scoreboard:
@@ -35,7 +37,7 @@ class Scoreboard:
     def baseline_thresholds(self) -> dict[str, float]:
         return {
             name: self.tallies[ALL, name].best_threshold() if fixed is None else fixed
-            for name, fixed in (THRESHOLDS | {SYNONYM_TFIDF: None}).items()
+            for name, fixed in (THRESHOLDS | _WITH_CONTEXT).items()
         }
 
 
@@ -52,7 +54,7 @@ def figures(parts: Sequence[tuple[Scoreboard, Mapping[str, float]]]) -> dict[str
             "threshold": sum(cuts[scorer] for _, cuts in parts) / len(parts),
         }
 
-    with_context = [SYNONYM_TFIDF] if whole.tallies[ALL, SYNONYM_TFIDF].counts.any() else []
+    with_context = [scorer for scorer in _WITH_CONTEXT if whole.tallies[ALL, scorer].counts.any()]
     by_slice = {
         name: {
             "pairs": pairs,
@@ -71,5 +73,5 @@ def curves(board: Scoreboard) -> dict[str, Any]:
     return {
         scorer: {"precision_recall": tally.precision_recall(), "calibration": tally.calibration()}
         for (name, scorer), tally in board.tallies.items()
-        if name == ALL
+        if name == ALL and tally.counts.any()
     }

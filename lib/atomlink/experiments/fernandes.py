@@ -23,6 +23,7 @@ from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
 from atomlink.model_store import METRICS, read_card
+from atomlink.models.interface import Model
 from atomlink.models.registry import MODELS, model_of
 from atomlink.numeric.arrays import Array
 from atomlink.results import Json
@@ -86,7 +87,7 @@ def run(
     results = {
         "releases": [release.name for release in releases],
         "training_pairs": len(generic.labels),
-        "epochs": settings.train.epochs,
+        "epochs": settings.train.epochs or Model.epochs,
         "sets": {
             name: {"pairs": len(pairs.labels), "positives": sum(pairs.labels)} for name, pairs in sets.items()
         },

@@ -15,6 +15,7 @@ from atomlink.experiments.cells import Cells, check_choices
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import PAIRS
+from atomlink.models.interface import Model
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json
 from atomlink.training.training_jobs import LakeJob
@@ -76,8 +77,8 @@ def run(release: Release, grid: Grid, cells: Cells, workers: int, settings: Sett
         "release": release.name,
         "folds_by": settings.pairs.folds_by,
         "negatives": settings.pairs.negatives,
-        "epochs": settings.train.epochs,
-        "batch_size": settings.train.batch_size,
+        "epochs": settings.train.epochs or Model.epochs,
+        "batch_size": settings.train.batch_size or Model.batch_size,
         "missing": [name for name in planned if name not in done],
         "means": yip_tables.means(list(done.values())),
         "paper": yip_tables.TABLE_8,

@@ -15,7 +15,7 @@ from atomlink.matching.features.context_features import Shortlist, context_featu
 from atomlink.matching.features.word_model import WordModel
 from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.trees import Trees
+from atomlink.models.trees import Trees
 from atomlink.numeric.arrays import Array, ranks_by, slices_of_weight
 from atomlink.text.meaning import Relation, relations
 

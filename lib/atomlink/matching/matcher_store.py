@@ -10,11 +10,12 @@ from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.matcher import Matcher
-from atomlink.matching.trees import CONTEXT, NAMES, Trees
+from atomlink.matching.trees import CONTEXT, NAMES
 from atomlink.matching.version_1.subword_table import SubwordTable
 from atomlink.matching.version_1.word_model import Version1Words
 from atomlink.model_store import NO_VECTORS, ModelCard, StoredModel, load_model, save_model
 from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.trees import Trees
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
@@ -30,7 +31,7 @@ def save_matcher(folder: Location, matcher: Matcher, card: ModelCard) -> None:
         ("known", matcher.known._asdict()),
     ):
         arrays |= {f"{prefix}.{name}": array for name, array in part.items()}
-    save_model(folder, StoredModel(card, {**words.encoder.weights, **arrays}, [], NO_VECTORS))
+    save_model(folder, StoredModel(card, words.encoder.arrays() | arrays, [], NO_VECTORS))
 
 
 def load_matcher(folder: Location) -> Matcher:
@@ -47,7 +48,7 @@ def load_matcher(folder: Location) -> Matcher:
         if lexicon.counts.shape != (len(lexicon.keys), 2):
             raise KeyError("two counts for each entry")
         return Matcher(
-            WordModel(SubwordEncoder.of(arrays), lexicon, rarities, model.card.stemming)
+            WordModel(model.encoder(), lexicon, rarities, model.card.stemming)
             if is_current
             else Version1Words(_subword_table(model), lexicon, rarities, model.card.stemming),
             Trees.load(NAMES, arrays["name_trees"]),

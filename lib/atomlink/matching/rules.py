@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from atomlink.evaluation.rules import components
 from atomlink.matching.data.catalog import NONE, Catalog
 from atomlink.numeric.arrays import Array, ranks_by
 
@@ -22,12 +22,7 @@ def closure(catalogs: Sequence[Catalog], groups: Sequence[Array]) -> Array:
         named = (catalog.concept_of != NONE) & (catalog.names.keys != 0)
         columns.append((catalog.concept_of[named] + start, catalog.names.keys[named], group[named]))
     concept, keys, group = map(np.concatenate, zip(*columns, strict=True))
-    # One atom without a group joins all that share its name.
-    group = np.where(np.isin(keys, keys[group == NONE]), NONE, group)
-    distinct, meeting = np.unique(keys + group.astype(np.uint64), return_inverse=True)
-    size = starts[-1] + len(distinct)
-    links = sparse.coo_array((np.ones(len(concept), bool), (concept, starts[-1] + meeting)), (size, size))
-    return connected_components(links, directed=False)[1][: starts[-1]]
+    return components(concept, keys, group, starts[-1])
 
 
 def insert_by_rules(queries: Catalog, targets: Catalog, groups: Sequence[Array]) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.numeric.compiled import kernel
+from atomlink.numeric.hashing import numbered
 
 NO_WORD = -1
 
@@ -68,34 +69,39 @@ def with_vectors(batch: Batch, vectors: Array) -> Batch:
 def pack_sequences(sequences: Sequences, atoms: Array) -> Packed:
     length = sequences.length[atoms].astype(np.int64)
     # One key sorts by falling length and tells shared stretches apart. Empty ones come last.
-    distinct, sequence_of_atom = np.unique(
-        -length << 40 | sequences.start[atoms] * (length > 0), return_inverse=True
-    )
-    distinct = distinct[distinct < 0]
-    if not len(distinct):
-        # Layers cannot run on nothing, so give them one word that no atom points to.
-        words, word_ids, sequence_of_atom = np.zeros((1, 1), int), np.zeros(1, int), np.ones(len(atoms), int)
-    else:
-        words, word_ids = _number_words(sequences.words, distinct & (1 << 40) - 1, -(distinct >> 40))
-    return Packed(words, np.argwhere(words != NO_WORD), sequence_of_atom, word_ids, None)
+    distinct, place = np.unique(-length << 40 | sequences.start[atoms] * (length > 0), return_inverse=True)
+    packed, _ = pack_rows(sequences.words, distinct & (1 << 40) - 1, -(distinct >> 40))
+    return packed._replace(sequence_of_atom=packed.sequence_of_atom[place])
+
+
+def pack_rows(words: Array, starts: Array, lengths: Array) -> tuple[Packed, Ragged]:
+    """The rows `words[start:start + length]`. Also each row's words, as places in `word_ids`."""
+    matrix, places, sequence_of_row, word_ids, *rows = _pack_rows(words, starts, lengths)
+    return Packed(matrix, places, sequence_of_row, word_ids, None), Ragged(*rows)
 
 
 @kernel
-def _number_words(words: Array, starts: Array, lengths: Array) -> tuple[Array, Array]:
-    """Number the batch's words as they first appear, through an open-addressed hash table."""
-    matrix = np.full((lengths[0], len(lengths)), NO_WORD, np.int64)
-    word_ids = np.empty(lengths.sum(), np.int64)
-    mask = (4 << int(np.log2(len(word_ids)))) - 1
-    table = np.full(mask + 1, NO_WORD, np.int32)
-    count = 0
-    for sequence in range(len(lengths)):
-        for time in range(lengths[sequence]):
-            word = words[starts[sequence] + time]
-            slot = (word * 2654435761 >> 8) & mask
-            while table[slot] != NO_WORD and word_ids[table[slot]] != word:
-                slot = (slot + 1) & mask
-            if table[slot] == NO_WORD:
-                table[slot], word_ids[count] = count, word
-                count += 1
-            matrix[time, sequence] = table[slot]
-    return matrix, word_ids[:count]
+def _pack_rows(words: Array, starts: Array, lengths: Array) -> tuple[Array, ...]:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = np.cumsum(lengths)
+    taken = np.empty(offsets[-1], np.int64)
+    for row in range(len(lengths)):
+        for time in range(lengths[row]):
+            taken[offsets[row] + time] = words[starts[row] + time]
+    word_ids, numbers = numbered(taken)
+    if not len(taken):
+        # Layers cannot run on nothing, so give them one word that no row points to.
+        matrix, places = np.zeros((1, 1), np.int64), np.zeros((1, 2), np.int64)
+        return matrix, places, np.ones(len(lengths), np.int64), np.zeros(1, np.int64), numbers, offsets
+    # How many sequences are longer than each length, which is where those of that length begin.
+    longer = len(lengths) - np.cumsum(np.bincount(lengths))
+    first_place, next_sequence = np.cumsum(longer) - longer, longer.copy()
+    matrix = np.full((len(longer) - 1, longer[0]), NO_WORD, np.int64)
+    places, sequence_of_row = np.empty((len(taken), 2), np.int64), np.empty(len(lengths), np.int64)
+    for row, length in enumerate(lengths):
+        sequence = sequence_of_row[row] = next_sequence[length]
+        next_sequence[length] += length > 0
+        for time in range(length):
+            matrix[time, sequence] = numbers[offsets[row] + time]
+            places[first_place[time] + sequence, 0], places[first_place[time] + sequence, 1] = time, sequence
+    return matrix, places, sequence_of_row, word_ids, numbers, offsets

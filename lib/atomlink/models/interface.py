@@ -15,6 +15,10 @@ class Model:
 
     # See datasets/model_inputs.py.
     reads: ClassVar[Literal["subwords", "words", "bytes", "encodings", "concepts"]] = "words"
+    recipe_version: ClassVar[int] = 1  # the format version since which it is trained as it is now
+    epochs: ClassVar[int] = 3  # unless a budget is set; 0 for one that suits the pairs and the workers
+    batch_size: ClassVar[int] = 512  # unless the setting of that name says, as for the next
+    vector_learning_rate: ClassVar[float] = 0.03
     training_ratio: ClassVar[int] = 0  # negatives to a positive, unless `train.ratio` says; 0 for all
     shaped_by: ClassVar[tuple[str, ...]] = ()  # the `model.*` settings that it obeys
     reranks: ClassVar[bool] = False  # whether it learns from concepts, and can insert, align and cluster

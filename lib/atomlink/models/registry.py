@@ -35,8 +35,16 @@ class CnnLstm(Model):
         return SiameseCNNLSTM(self.parts, dimensions, padded, self.settings.word_sum)
 
 
-class SubwordCnnLstm(Model):
-    reads, training_ratio = "subwords", 2
+class _WithSubwordEncoder(Model):
+    recipe_version, epochs, batch_size, vector_learning_rate = 3, 0, 4096, 0.3
+
+    @property
+    def learning_rate(self) -> float:
+        return 0.006
+
+
+class SubwordCnnLstm(_WithSubwordEncoder):
+    reads = "subwords"
     shaped_by = (
         "context",
         "word_sum",
@@ -52,8 +60,7 @@ class SubwordCnnLstm(Model):
         from atomlink.models.subword.network import SubwordNetwork
         from atomlink.models.subword.words import Shape
 
-        settings = self.settings
-        return SubwordNetwork(Shape.of(settings), bool(settings.context), settings.order, padded)
+        return SubwordNetwork(Shape.of(self.settings), self.settings.order, padded)
 
 
 def _cnn_lstm(settings: ModelSettings) -> Model:
@@ -62,7 +69,7 @@ def _cnn_lstm(settings: ModelSettings) -> Model:
 
 
 class BiGru(Model):
-    reads = "bytes"
+    reads, recipe_version = "bytes", 2
     shaped_by: ClassVar[tuple[str, ...]] = ("positions", "inter_attention", "penalized_tanh", "max_bytes")
 
     def network(self, dimensions: int, padded: bool) -> "Encoder":
@@ -81,7 +88,7 @@ class RTransformer(BiGru):
 
 
 class Pretrained(Model):
-    reads, training_ratio = "encodings", 1
+    reads, recipe_version, training_ratio = "encodings", 2, 1
     shaped_by = ("pretrained", "pooling")
 
     @property
@@ -99,7 +106,7 @@ class Pretrained(Model):
         return CosineOfEncodings()
 
 
-class Reranker(Model):
+class Reranker(_WithSubwordEncoder):
     reads, reranks = "concepts", True
 
 

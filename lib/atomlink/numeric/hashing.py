@@ -57,6 +57,23 @@ def pair_hashes(left: Array, right: Array, salted: np.uint64) -> Array:
     return hashes
 
 
+@kernel
+def numbered(values: Array) -> tuple[Array, Array]:
+    """The distinct values as they first appear, and each value's place among them. It needs no sort."""
+    distinct, places = np.empty(len(values), np.int64), np.empty(len(values), np.int64)
+    mask = (4 << int(np.log2(len(values) + 1))) - 1
+    table, count = np.full(mask + 1, -1, np.int32), 0  # open-addressed
+    for at, value in enumerate(values):
+        slot = (value * 2654435761 >> 8) & mask
+        while table[slot] >= 0 and distinct[table[slot]] != value:
+            slot = (slot + 1) & mask
+        if table[slot] < 0:
+            table[slot], distinct[count] = count, value
+            count += 1
+        places[at] = table[slot]
+    return distinct[:count], places
+
+
 def atom_hashes(atoms: Array, salted: np.uint64) -> Array:
     return pair_hashes(atoms, atoms, salted)
 

@@ -2,16 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
+
+import numpy as np
 
 from atomlink.datasets.model_inputs import inputs_of
 from atomlink.datasets.node_cache import NodeCache
+from atomlink.datasets.parallel import on_threads
 from atomlink.datasets.pinned_tables import PinnedTables
 from atomlink.datasets.staged_names import atom_names
+from atomlink.evaluation.metrics import rounded
 from atomlink.formats.tabular.pair_files import Term
+from atomlink.migrations.format_2_heads import Format2Heads
 from atomlink.model_store import StoredModel
 from atomlink.models.batches import Features
-from atomlink.models.subword.name_encoder import SubwordEncoder
+from atomlink.models.subword.features import SubwordFeatures
+from atomlink.models.subword.name_batches import NamePacker
+from atomlink.models.subword.pair_head import PairHead
 from atomlink.numeric.arrays import Array
 from atomlink.text.names import NameEncoder, Names
 
@@ -50,12 +58,27 @@ class NetworkScorer:
         if card.kind.reads == "encodings":
             return inputs_of(card.kind).of_atoms(tables, card, cache).pack
         if card.kind.reads == "subwords":
-            return encoding(
-                SubwordEncoder.of(self.model.weights), atom_names(tables.atoms, cache, card.stemming)
-            )
+            encoder = self.model.encoder()
+            names = atom_names(tables.atoms, cache, card.stemming)
+            return partial(encoder.encode, NamePacker.of(names, encoder.shape, encoder.name_words))
         return None
 
+    def _by_head(self, atoms: SubwordFeatures) -> Score:
+        encoder, weights = self.model.encoder(), self.model.weights
+        head = PairHead.of(weights) if self.model.card.format_version > 2 else Format2Heads(weights)
+
+        def score(left: Array, right: Array) -> Array:
+            scores, parts = np.zeros(len(left)), atoms.in_parts(left)
+            found = on_threads(lambda rows: head.scores(encoder, atoms, left[rows], right[rows]), parts)
+            for rows, own in zip(parts, found, strict=True):
+                scores[rows] = own
+            return rounded(scores)
+
+        return score
+
     def _scoring(self, features: Features, words: list[str]) -> Score:
+        if isinstance(features, SubwordFeatures):
+            return self._by_head(features)
         from atomlink.models.encoder import build_encoder
         from atomlink.scoring.batch_scorer import BatchScorer
 

@@ -19,7 +19,9 @@ class Position(BaseModel):
     loss_into_epoch: float = 0
     steps: int = 0
     seconds: float = 0
-    best_f1: float = -1
+    first_workers: int = 0  # that began the run
+    is_judged: bool = True  # whether validation has seen the latest step
+    best_score: float = -1
     best_loss: float | None = None
     epochs_since_best: int = 0
     history: list[dict[str, Any]] = []

@@ -1,10 +1,10 @@
-"""The subword encoder's step: each pair by its label, and each synonym against all ranks' other concepts.
+"""The subword encoder's step: a name must be nearer to its synonym than to any other concept's in the batch.
 
-Its table stays on the device, and so does all its work: whatever decides a tensor's size is worked out
-in `pack`. Ranks exchange only the rows that a step touches.
+Its table stays on the device, and so does all its work: whatever decides the size of a batch's tensors is
+worked out in `pack`. Ranks make two exchanges: of the layers' gradients, and of the rows that they touched.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import keras
@@ -13,32 +13,31 @@ import tensorflow as tf
 
 from atomlink.config import TrainSettings
 from atomlink.datasets.feed import StepInput
-from atomlink.datasets.name_index import hard_negatives
+from atomlink.datasets.rivals import NO_RIVAL
 from atomlink.distributed.ranks import Ranks
-from atomlink.models.layers.packed import split_rows
-from atomlink.models.subword.comparison import Atom
-from atomlink.models.subword.features import SubwordBatch, SubwordFeatures
+from atomlink.models.encoder import has_gpu
+from atomlink.models.subword.features import SubwordFeatures
+from atomlink.models.subword.name_batches import NameBatch
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.models.subword.network import SubwordNetwork
-from atomlink.numeric.arrays import Array, look_up
-from atomlink.numeric.hashing import Purpose, atom_hashes, pair_hashes, salt
-from atomlink.training.train_step import StepResult, TrainStep, spread_of
+from atomlink.numeric.arrays import Array
+from atomlink.numeric.hashing import Purpose, pair_hashes, salt
+from atomlink.training.rival_lists import RivalLists
+from atomlink.training.train_step import Signals, StepResult, TrainStep, spread_of
 from atomlink.training.training_data import TrainingData
 
-_SHARPNESS = 20.0
-_MINED_PER_ATOM = 4
-_MINED_AMONG = 400_000  # names. A larger release gives each epoch other ones.
+_SHARPNESS = 14.0
+_GROUP_PAIRS = 256  # at most, whose names compete with each other
+_FILLER = -1
+_NAMES_FOR_SPREAD = 256  # are ample to show a collapse
 _FIRST_SQUARE = 1e-9  # A row's first gradient, if faint, should not move it a whole step.
-_ABSENT = -1
-
-
-_Rivals = tuple[tf.Tensor, tf.Tensor]  # vectors, and their concepts
+# The learning rates are for a step of so many pairs on all ranks, and follow the root of its real size.
+_PAIRS_OF_LEARNING_RATES, _MOST_FACTOR = 4096, 3
 
 
 class _Batch(NamedTuple):
-    atoms: SubwordBatch  # the left atoms, the right ones, and the names mined for the left ones
-    concepts: Any
-    synonyms: Any  # the places of the pairs that are
+    names: NameBatch  # the anchors, their synonyms, and their rivals
+    concepts: Any  # of those: [3, group, pair]
 
 
 class ContrastiveStep(TrainStep):
@@ -49,150 +48,111 @@ class ContrastiveStep(TrainStep):
     ) -> None:
         assert data.concepts
         assert isinstance(data.features, SubwordFeatures)
-        self._features, self._concepts = data.features, data.concepts
+        self._packer, self._concepts = data.features.packer.for_many_batches(), data.concepts
         self._squares = keras.Variable(np.full((encoder.shape.rows, 1), _FIRST_SQUARE), dtype="float32")
-        self._salt = np.zeros(1, np.uint64)
-        # Names near each of some atoms, which are in ascending order.
-        self._mined_for, self._mined = np.zeros(0, np.int64), np.zeros((0, _MINED_PER_ATOM), np.int64)
-        super().__init__(encoder, data, settings, ranks)
+        self._epoch, self._rivals = np.zeros(1, np.int64), RivalLists.none()
+        # On a GPU, this copies a batch to it ahead of its step.
+        self._to_tensor = tf.identity if has_gpu() else tf.constant
+        factor = min(_MOST_FACTOR, (settings.batch_size * ranks.size / _PAIRS_OF_LEARNING_RATES) ** 0.5)
+        rates = {name: factor * getattr(settings, name) for name in ("learning_rate", "vector_learning_rate")}
+        super().__init__(encoder, data, settings.model_copy(update=rates), ranks)
+
+    def name_encoder(self) -> SubwordEncoder:
+        return SubwordEncoder.of(self.encoder.export(), self._packer.name_words)
 
     def start_epoch(self, epoch: int) -> None:
-        """Find the names that the encoder now confuses. Each rank searches for a share of them."""
-        self._salt[0] = salt(epoch, Purpose.SAMPLE)
-        atoms, ranks = self._concepts.minable, self._ranks
-        if not (len(atoms) and self._settings.mining and self._settings.contrast):
+        self._epoch[0] = epoch
+        if epoch:
             return
-        keys, concept_of = self._features.names.keys, self._concepts.of_atom
-        atoms = np.sort(atoms[np.argsort(atom_hashes(concept_of[atoms], self._salt[0]))[:_MINED_AMONG]])
-        _, first, twin = np.unique(
-            keys[atoms] + concept_of[atoms].astype(np.uint64), return_index=True, return_inverse=True
-        )
-        distinct, encoder = atoms[first], SubwordEncoder.of(self.encoder.export())
-        own = np.array_split(np.arange(len(distinct)), ranks.size)[ranks.rank]
-        hits = hard_negatives(
-            self._features.names.take(distinct), concept_of[distinct], encoder, own, _MINED_PER_ATOM
-        )
-        self._mined_for = atoms
-        self._mined = np.append(distinct, _ABSENT)[np.concatenate(ranks.gather(hits))[twin]]
+        if self._settings.mining and len(self._concepts.minable):
+            self._rivals = RivalLists.mined(self._packer, self._concepts, self._ranks)
+        else:
+            self._rivals = RivalLists.of_pairs(self._concepts.negatives)
 
     def pack(self, pairs: Array) -> _Batch:
         """Hashes make the choices, so that a pair is treated alike on any rank."""
-        choice = pair_hashes(pairs[:, 0], pairs[:, 1], self._salt[0]).astype(np.int64) >> 1
-        left, right = np.where(choice % 2, pairs[:, :2].T, pairs[:, 1::-1].T)
-        places = look_up(self._mined_for, left)
-        rows = np.flatnonzero((pairs[:, 2] == 1) & (places >= 0))
-        mined = self._mined[places[rows], choice[rows] // 2 % _MINED_PER_ATOM]
-        atoms, mined = np.append(left, right), mined[mined != _ABSENT]
-        concepts = self._concepts.of_atom[np.append(atoms, mined)].astype(np.int64)
-        batch = _Batch(self._features.pack(atoms, mined), concepts, np.flatnonzero(pairs[:, 2] == 1))
-        return tf.nest.map_structure(tf.identity, batch)  # Copied to the device ahead of its step.
+        groups, count = -(-len(pairs) // _GROUP_PAIRS), len(pairs)
+        pairs = np.resize(pairs, (count + -count % groups, 3))  # A few fillers make the groups equal.
+        epoch = int(self._epoch[0])
+        choice = (pair_hashes(pairs[:, 0], pairs[:, 1], salt(epoch, Purpose.SAMPLE)) >> np.uint64(1)).astype(
+            np.int64
+        )
+        anchors, synonyms = np.where(choice & 1, pairs[:, :2].T, pairs[:, 1::-1].T)
+        rivals = self._rivals.chosen(anchors, choice >> 1, epoch)
+        atoms = np.stack([anchors, synonyms, np.where(rivals == NO_RIVAL, synonyms, rivals)], dtype=np.int64)
+        concepts = self._concepts.of_atom[atoms].astype(np.int64)
+        concepts[:, count:] = _FILLER
+        batch = _Batch(self._packer.pack(atoms.ravel()), concepts.reshape(3, groups, -1))
+        return tf.nest.map_structure(self._to_tensor, batch)
 
-    def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
-        return self._run(batch.atoms, batch, rate, stop)[0]
+    def step(self, batch: StepInput, signals: Signals) -> StepResult:
+        return self._run(batch.atoms, batch, signals)[0]
 
     def state(self) -> dict[str, Array]:
-        return super().state() | {"salt": self._salt, "mined_for": self._mined_for, "mined": self._mined}
+        return super().state() | {"epoch": self._epoch, **self._rivals._asdict()}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         super().restore(state)
-        self._salt, self._mined_for, self._mined = state["salt"], state["mined_for"], state["mined"]
+        self._epoch = state["epoch"]
+        self._rivals = RivalLists._make(state[name] for name in RivalLists._fields)
 
     def _variables(self) -> list[keras.Variable]:
         return [*super()._variables(), self._squares]
 
     def _batch_spec(self) -> _Batch:
-        return _Batch(self.encoder.batch_spec(), *[tf.TensorSpec([None], tf.int64)] * 2)
+        return _Batch(self.encoder.batch_spec(), tf.TensorSpec([3, None, None], tf.int64))
 
-    def _graph(self, atoms: _Batch, labels: tf.Tensor, controls: tf.Tensor) -> list[tf.Tensor]:
-        weight, rate, stop = tf.unstack(controls)
-        used, scale = atoms.atoms.words.rows, self._optimizer.scale_loss(tf.constant(1.0))
+    def _graph(
+        self, atoms: _Batch, labels: tf.Tensor, weight: tf.Tensor, signals: Signals
+    ) -> list[tf.Tensor]:
+        used, scale = atoms.names.words.rows, self._optimizer.scale_loss(tf.constant(1.0))
         rows = tf.gather(self.encoder.table.value, used)
         with tf.GradientTape() as tape:
             tape.watch(rows)
-            encoded = self.encoder.encode_from(atoms.atoms, rows)
-            loss = self._pair_loss(encoded, labels)
-            if self._settings.contrast:
-                # A rank without pairs of its own repeats another's, which must not count twice.
-                concepts = tf.where(weight > 0, atoms.concepts, _ABSENT)
-                loss += self._contrast(encoded, tf.size(labels), atoms.synonyms, concepts)
-            loss *= weight
+            vectors = self.encoder.encode_from(atoms.names, rows)
+            loss = weight * contrastive_loss(vectors, atoms.concepts)
             scaled_loss = scale * loss
         gradients, row_gradients = tape.gradient(scaled_loss, (self._weights, rows))
-        totals = self._descend(gradients, rate, tf.stack([loss, spread_of(encoded.name.vector), stop]))
+        totals, _ = self._descend(gradients, loss, spread_of(vectors[:_NAMES_FOR_SPREAD]), signals)
         if self._settings.update_vectors:
-            size = rate * self._settings.vector_learning_rate
+            size = signals.rate * self._settings.vector_learning_rate
             self._adagrad(used, tf.convert_to_tensor(row_gradients) / scale, size)
         return [totals]
 
-    def _pair_loss(self, encoded: Atom, labels: tf.Tensor) -> tf.Tensor:
-        count = tf.size(labels)
-        halves = [
-            split_rows(column, [count, count, tf.shape(column)[0] - 2 * count])
-            for column in tf.nest.flatten(encoded)
-        ]
-        left, right = (tf.nest.pack_sequence_as(encoded, [own[side] for own in halves]) for side in (0, 1))
-        logits = tf.stack(self.encoder.comparison.logits(left, right))
-        labels = tf.broadcast_to(labels, tf.shape(logits))
-        if self._settings.loss == "mse":
-            return tf.reduce_sum(tf.square(tf.sigmoid(logits) - labels))
-        return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
-
-    def _contrast(
-        self, encoded: Atom, count: tf.Tensor, synonyms: tf.Tensor, concepts: tf.Tensor
-    ) -> tf.Tensor:
-        """InfoNCE. A synonym competes with the right atom of every pair, and with all mined names."""
-        anchors, partners = tf.gather(concepts, synonyms), synonyms + tf.cast(count, tf.int64)
-        spaces = [encoded.name.vector, *([encoded.surroundings.synonyms] if encoded.surroundings else [])]
-        offered = [
-            (tf.split(vectors, [count, -1])[1], concepts[count : tf.shape(vectors)[0]]) for vectors in spaces
-        ]
-        losses = []
-        for vectors, (rivals, their_concepts) in zip(spaces, self._of_all_ranks(offered), strict=True):
-            ours, theirs = tf.gather(vectors, synonyms), tf.gather(vectors, partners)
-            is_rival = (anchors[:, None] != their_concepts) & (their_concepts != _ABSENT)
-            lead = tf.matmul(ours, rivals, transpose_b=True) - tf.reduce_sum(ours * theirs, 1, keepdims=True)
-            odds = tf.exp(_SHARPNESS * lead) * tf.cast(is_rival, tf.float32)
-            losses.append(tf.reduce_sum(tf.math.log1p(tf.reduce_sum(odds, axis=1))))
-        return tf.add_n(losses)
-
-    def _of_all_ranks(self, offered: list[_Rivals]) -> list[_Rivals]:
-        """In one exchange. Each rank's vectors get their gradients from all ranks' losses."""
-        ranks, spaces = self._ranks, len(offered)
-        if ranks.size == 1:
-            return offered
-        with tf.device("CPU"):
-            sizes = ranks.concatenate(tf.stack([tf.size(concepts) for _, concepts in offered]))
-
-        @tf.custom_gradient
-        def joined(own: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-            def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                start = tf.reduce_sum(sizes[: ranks.rank * spaces])
-                return ranks.sum(upstream)[start : start + tf.shape(own)[0]]
-
-            return ranks.concatenate(own), gradient
-
-        vectors, concepts = (tf.concat(column, 0) for column in zip(*offered, strict=True))
-        vectors, concepts = (
-            split_rows(column, tf.unstack(sizes, ranks.size * spaces))
-            for column in (joined(vectors), ranks.concatenate(concepts))
-        )
-        return [
-            (tf.concat(vectors[space::spaces], 0), tf.concat(concepts[space::spaces], 0))
-            for space in range(spaces)
-        ]
-
     def _adagrad(self, rows: tf.Tensor, gradients: tf.Tensor, rate: tf.Tensor) -> None:
-        """Ranks apply the same rows in the same order, so their tables stay identical."""
-        if self._ranks.size > 1:
-            rows, gradients = self._ranks.concatenate(rows), self._ranks.concatenate(gradients)
-            order = tf.cast(tf.argsort(tf.cast(rows, tf.float32), stable=True), tf.int64)
-            rows = tf.gather(rows, order)
-            # A row's first mention gets the sum, and its others zeros.
-            first = tf.searchsorted(rows, rows, out_type=tf.int64)
-            gradients = tf.sparse.segment_sum(gradients, order, first, num_segments=tf.size(rows))
+        """Every rank applies the sum of all ranks' gradients to its own copy of the table."""
         if self._settings.precision == "mixed_float16":  # What has overflowed is skipped.
             gradients = tf.where(tf.math.is_finite(gradients), gradients, 0.0)
-        squares, table = self._squares.value, self.encoder.table.value
-        squares.scatter_add(tf.IndexedSlices(tf.reduce_mean(tf.square(gradients), 1, keepdims=True), rows))
-        sizes = rate * tf.math.rsqrt(tf.gather(squares, rows))
-        table.scatter_sub(tf.IndexedSlices(gradients * sizes, rows))
+        if self._ranks.size > 1:
+            rows, gradients = self._of_all_ranks(rows, gradients)
+        # To read rows and write them back is three times as fast on a CPU as to subtract in place.
+        table, variable = self.encoder.table.value, self._squares.value
+        squares = tf.gather(variable, rows) + tf.reduce_mean(tf.square(gradients), 1, keepdims=True)
+        variable.scatter_update(tf.IndexedSlices(squares, rows))
+        moved = tf.gather(table, rows) - gradients * (rate * tf.math.rsqrt(squares))
+        table.scatter_update(tf.IndexedSlices(moved, rows))
+
+    def _of_all_ranks(self, rows: tf.Tensor, gradients: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The rows that any rank touched, and the sums of their gradients."""
+        # A row's number travels as one more column. A float holds it exactly, up to the table's limit.
+        gathered = self._ranks.concatenate(tf.concat([gradients, tf.cast(rows, tf.float32)[:, None]], 1))
+        rows, places = tf.unique(tf.cast(gathered[:, -1], tf.int64), tf.int64)
+        return rows, tf.math.unsorted_segment_sum(gathered, places, tf.size(rows))[:, :-1]
+
+
+def contrastive_loss(vectors: tf.Tensor, concepts: tf.Tensor) -> tf.Tensor:
+    """InfoNCE, summed over the anchors. Its cost grows no faster than the batch.
+
+    An anchor's synonym competes with all synonyms and rivals in its group that are of other concepts.
+    """
+    shape = tf.concat([tf.shape(concepts), tf.shape(vectors)[1:]], 0)
+    anchors, synonyms, rivals = tf.unstack(tf.reshape(vectors, shape), 3)
+    anchors, ours = _SHARPNESS * anchors, concepts[0]
+
+    def odds(others: tf.Tensor, theirs: tf.Tensor) -> tf.Tensor:
+        competes = tf.cast((ours[:, :, None] != theirs[:, None]) & (theirs[:, None] != _FILLER), tf.float32)
+        return tf.reduce_sum(tf.exp(tf.matmul(anchors, others, transpose_b=True)) * competes, 2)
+
+    against = odds(synonyms, concepts[1]) + odds(rivals, concepts[2])
+    losses = tf.math.log1p(against * tf.exp(-tf.reduce_sum(anchors * synonyms, 2)))
+    return tf.reduce_sum(losses * tf.cast(ours != _FILLER, tf.float32))

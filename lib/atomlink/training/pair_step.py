@@ -12,8 +12,10 @@ from atomlink.models.batches import Batch
 from atomlink.models.encoder import Encoder
 from atomlink.numeric.arrays import Array
 from atomlink.numeric.compiled import kernel
-from atomlink.training.train_step import StepResult, TrainStep, spread_of
+from atomlink.training.train_step import Signals, StepResult, TrainStep, spread_of
 from atomlink.training.training_data import TrainingData
+
+_HALF = 1 << 16
 
 
 class PairStep(TrainStep):
@@ -26,12 +28,13 @@ class PairStep(TrainStep):
     def pack(self, pairs: Array) -> Batch:
         return self._data.features.pack(pairs[:, :2].T.ravel())
 
-    def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
-        result, rows = self._run(self.encoder.with_vectors(batch.atoms, self.vectors), batch, rate, stop)
+    def step(self, batch: StepInput, signals: Signals) -> StepResult:
+        result, rows = self._run(self.encoder.with_vectors(batch.atoms, self.vectors), batch, signals)
         if rows:
-            word_ids, gradients = map(np.asarray, rows)
+            numbers, gradients = np.hsplit(np.asarray(rows[0]), [2])
+            word_ids = numbers.astype(np.int64) @ [_HALF, 1]
             order = np.argsort(word_ids, kind="stable")
-            size = rate * self._settings.vector_learning_rate
+            size = signals.rate * self._settings.vector_learning_rate
             _adagrad(self.vectors, self._squares, order, word_ids, gradients, size)
         return result
 
@@ -44,8 +47,7 @@ class PairStep(TrainStep):
         if self._settings.update_vectors:
             self.vectors, self._squares = state["vectors"], state["squares"]
 
-    def _graph(self, atoms: Batch, labels: tf.Tensor, controls: tf.Tensor) -> list[tf.Tensor]:
-        weight, rate, stop = tf.unstack(controls)
+    def _graph(self, atoms: Batch, labels: tf.Tensor, weight: tf.Tensor, signals: Signals) -> list[tf.Tensor]:
         statistics = [variable.value for variable in self.encoder.non_trainable_weights]
         rows = [packed.vectors for packed in atoms.values()] if self._settings.update_vectors else []
         scale = self._optimizer.scale_loss(tf.constant(1.0))
@@ -57,16 +59,16 @@ class PairStep(TrainStep):
             scaled_loss = scale * loss
         gradients, row_gradients = tape.gradient(scaled_loss, (self._weights, rows))
         shares = [statistic / self._ranks.size for statistic in statistics]
-        totals, averages = self._descend(
-            gradients, rate, (tf.stack([loss, spread_of(encoded), stop]), shares)
-        )
+        totals, averages = self._descend(gradients, loss, spread_of(encoded), signals, shares)
         for statistic, average in zip(statistics, averages, strict=True):
             statistic.assign(average)
         if not rows:
             return [totals]
         word_ids = tf.concat([packed.word_ids for packed in atoms.values()], 0)
         row_gradients = tf.concat([tf.convert_to_tensor(gradient) for gradient in row_gradients], 0) / scale
-        return [totals, self._ranks.concatenate(word_ids), self._ranks.concatenate(row_gradients)]
+        # One exchange: each word's number travels in two more columns, which floats hold exactly.
+        numbers = tf.cast(tf.stack([word_ids // _HALF, word_ids % _HALF], 1), tf.float32)
+        return [totals, self._ranks.concatenate(tf.concat([numbers, row_gradients], 1))]
 
     def _losses(self, left: tf.Tensor, right: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         if self._settings.loss == "mse":

@@ -10,6 +10,7 @@ from atomlink.config import WorkerSettings
 from atomlink.datasets.feed import feed
 from atomlink.distributed.ranks import Ranks
 from atomlink.distributed.watchdog import heartbeat
+from atomlink.training.budget import Budget
 from atomlink.training.training_jobs import TrainingJob
 
 _WARM_UP_STEPS = 40  # They build the graph, and use up the batches that were prepared meanwhile.
@@ -17,10 +18,8 @@ _WARM_UP_STEPS = 40  # They build the graph, and use up the batches that were pr
 
 class Timing(NamedTuple):
     pairs_per_second: float
-    pairs: int  # of all epochs
+    budget: Budget
     workers: int
-    gpu: bool
-    host_operations: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -29,21 +28,20 @@ class TimingJob:
     steps: int
 
     def run(self, ranks: Ranks, workers: WorkerSettings) -> Timing:
-        from atomlink.models.encoder import has_gpu
+        from atomlink.training.train_step import Signals
 
         trainer, card = self.job.trainer(ranks, workers), self.job.card
         step, pairs = trainer.train_step, trainer.training
+        step.start_epoch(0)
         windows = (window for epoch in count() for window in pairs.shuffled(card.seed, epoch))
         batches = feed(windows, step.pack, card.train.batch_size, ranks.rank, ranks.size)
         ends: deque[float] = deque(maxlen=self.steps + 1)
         for batch in islice(batches, _WARM_UP_STEPS + self.steps):
-            step.step(batch)
+            step.step(batch, Signals())
             heartbeat()
             ends.append(time.monotonic())
         return Timing(
             self.steps * card.train.batch_size * ranks.size / (ends[-1] - ends[0]),
-            len(pairs) * card.train.epochs,
+            trainer.budget,
             ranks.size,
-            has_gpu(),
-            dict(step.host_operations()),
         )

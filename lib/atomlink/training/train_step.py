@@ -1,9 +1,7 @@
 """One training step, the same on every rank."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -14,15 +12,24 @@ from atomlink.datasets.feed import StepInput
 from atomlink.distributed.ranks import Ranks
 from atomlink.models.encoder import Encoder
 from atomlink.numeric.arrays import Array
-from atomlink.training.placement import host_operations
 from atomlink.training.training_data import TrainingData
 
 
-@dataclass(frozen=True)
-class StepResult:
+class Signals(NamedTuple):
+    """What the loop tells a step. Numbers outside the graph, tensors inside."""
+
+    rate: Any = 1  # the share of the learning rates
+    stop: Any = False  # whether this rank was asked to
+    seconds: Any = 0  # on the first rank, how long training has run
+
+
+class StepResult(NamedTuple):
+    """The same on every rank."""
+
     loss: float
     spread: float  # of the encodings; 0 when all atoms look alike
     stop: bool  # whether any rank asked to
+    seconds: float
 
 
 class TrainStep:
@@ -37,11 +44,11 @@ class TrainStep:
         self._optimizer.build(encoder.trainable_variables)
         # Horovod must be given TensorFlow's variables, not Keras's wrappers.
         self._weights = [variable.value for variable in encoder.trainable_variables]
-        signature = [self._batch_spec(), tf.TensorSpec([None]), tf.TensorSpec([3])]
-        self._step = tf.function(self._graph, autograph=False).get_concrete_function(*signature)
-
-    def host_operations(self) -> Counter[str]:
-        return host_operations(self._step.graph)
+        self._specs = self._batch_spec(), tf.TensorSpec([None]), tf.TensorSpec([1 + len(Signals._fields)])
+        # Given plain tensors, a call spends no time on matching nested arguments to their signature.
+        self.function = tf.function(self._flat_graph, autograph=False).get_concrete_function(
+            *tf.nest.flatten(self._specs)
+        )
 
     def start_epoch(self, epoch: int) -> None:
         """Not called again for an epoch that resumes."""
@@ -50,8 +57,8 @@ class TrainStep:
         """A rank's rows of left, right and label, made ready on the feed's thread."""
         raise NotImplementedError
 
-    def step(self, batch: StepInput, rate: float = 1, stop: bool = False) -> StepResult:
-        """Learn from one batch on each rank, at `rate` times the learning rates."""
+    def step(self, batch: StepInput, signals: Signals) -> StepResult:
+        """Learn from one batch on each rank."""
         raise NotImplementedError
 
     def state(self) -> dict[str, Array]:
@@ -67,27 +74,35 @@ class TrainStep:
     def _batch_spec(self) -> Any:
         return self.encoder.batch_spec()
 
-    def _graph(self, atoms: Any, labels: tf.Tensor, controls: tf.Tensor) -> list[tf.Tensor]:
-        """The loss, spread and stops in one tensor, and any others."""
+    def _graph(self, atoms: Any, labels: tf.Tensor, weight: tf.Tensor, signals: Signals) -> list[tf.Tensor]:
+        """The totals that `_descend` gives, and any other tensors."""
         raise NotImplementedError
 
-    def _run(
-        self, atoms: Any, batch: StepInput, rate: float, stop: bool
-    ) -> tuple[StepResult, list[tf.Tensor]]:
-        arguments = atoms, batch.labels, np.array([batch.weight, rate, stop], np.float32)
-        # An ordinary call would spend a fifth of a small step on matching arguments to the signature.
-        totals, *others = self._step.inference_fn.call_flat(
-            *map(tf.constant, tf.nest.flatten(arguments)), *self._step.captured_inputs
-        )[: len(self._step.structured_outputs)]
-        loss, spread, stops = totals.numpy().tolist()
-        return StepResult(loss, spread, stops > 0), others
+    def _flat_graph(self, *tensors: tf.Tensor) -> list[tf.Tensor]:
+        atoms, labels, numbers = tf.nest.pack_sequence_as(self._specs, list(tensors))
+        weight, *signals = tf.unstack(numbers)
+        return self._graph(atoms, labels, weight, Signals(*signals))
 
-    def _descend(self, gradients: list[tf.Tensor], rate: tf.Tensor, others: Any) -> Any:
-        """Apply all ranks' gradients, and return the sums of the `others`."""
-        gradients, others = self._sum_over_ranks((gradients, others))
-        self._adam.learning_rate.assign(rate * self._settings.learning_rate)
+    def _run(self, atoms: Any, batch: StepInput, signals: Signals) -> tuple[StepResult, list[tf.Tensor]]:
+        arguments = atoms, batch.labels, np.array([batch.weight, *signals], np.float32)
+        totals, *others = self.function(*map(tf.constant, tf.nest.flatten(arguments)))
+        loss, spread, stops, seconds = totals.numpy().tolist()
+        return StepResult(loss, spread, stops > 0, seconds), others
+
+    def _descend(
+        self,
+        gradients: list[tf.Tensor],
+        loss: tf.Tensor,
+        spread: tf.Tensor,
+        signals: Signals,
+        others: Any = (),
+    ) -> tuple[tf.Tensor, Any]:
+        """Apply all ranks' gradients. Returns a `StepResult` as one tensor, and the sums of the `others`."""
+        totals = tf.stack([loss, spread, signals.stop, signals.seconds])
+        gradients, totals, others = self._sum_over_ranks((gradients, totals, others))
+        self._adam.learning_rate.assign(signals.rate * self._settings.learning_rate)
         self._optimizer.apply(gradients, self.encoder.trainable_variables)
-        return others
+        return totals, others
 
     def _sum_over_ranks(self, nested: Any) -> Any:
         """One allreduce for everything: latency, not size, is what a step pays for."""

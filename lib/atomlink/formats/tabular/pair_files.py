@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,6 +30,7 @@ _ALIASES = {
 class Term:
     text: str
     context: tuple[tuple[str, ...], ...] = ((),) * len(CONTEXT_COLUMNS)  # the names under each of them
+    source: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class PairFile:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(repr((self.left, self.right, self.labels)).encode()).hexdigest()[:16]
+        sources = [term.source for term in (*self.left, *self.right)]
+        content = self.left, self.right, self.labels, *[sources] * any(sources)
+        return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
 
     def take(self, rows: Iterable[int]) -> "PairFile":
         rows = list(rows)
@@ -65,7 +68,7 @@ class PairFile:
 
 
 def read_pairs(file: Location, labelled: bool) -> PairFile:
-    table = read_table(file, Columns(_SIDES, ("label", *_CONTEXT), _ALIASES))
+    table = read_table(file, Columns(_SIDES, ("label", *_CONTEXT, "left_source", "right_source"), _ALIASES))
     if table.header is None and not table.rows:
         raise InputError(f"{file} is empty. It needs the columns left and right{', and label' * labelled}.")
     header = table.header or [*_SIDES, "label"]
@@ -95,7 +98,7 @@ def _term(cells: dict[str, str], side: str) -> Term:
     context = (
         tuple(filter(None, cells.get(f"{side}_{column}", "").split("|"))) for column in CONTEXT_COLUMNS
     )
-    return Term(cells[side], tuple(context))
+    return Term(cells[side], tuple(context), cells.get(f"{side}_source", ""))
 
 
 def _label(cell: str, place: str) -> int:

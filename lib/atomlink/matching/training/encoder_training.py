@@ -15,7 +15,7 @@ from atomlink.lake.lineage import is_current
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.training.mining import LabelledNames
-from atomlink.model_store import NO_VECTORS, ModelCard, find_card, load_model
+from atomlink.model_store import NO_VECTORS, ModelCard, find_card, load_encoder
 from atomlink.models.registry import ENCODER
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.models.subword.words import Shape
@@ -34,7 +34,7 @@ class _EncoderJob(TrainingJob):
     weights: Mapping[str, Array]
     concepts: Concepts
 
-    def data(self, workers: WorkerSettings) -> TrainingData:
+    def data(self, ranks: Ranks, workers: WorkerSettings) -> TrainingData:
         features = of_names(self.names, self.card)
         return TrainingData(
             PairList(self.pairs), None, features, NO_VECTORS, list, self.weights, self.concepts
@@ -70,7 +70,9 @@ class EncoderTrainer:
         if self.earlier and isinstance(self.earlier.encoder, SubwordEncoder):
             return self.earlier.encoder
         model = self.settings.model.model_copy(update={"dimensions": self.settings.matcher.dimensions})
-        return SubwordEncoder.untrained(Shape.of(model), starting_weights(names, model))
+        return SubwordEncoder.untrained(
+            Shape.of(model), starting_weights(names, model), self.settings.features.name_words
+        )
 
     def learn(
         self,
@@ -95,18 +97,18 @@ class EncoderTrainer:
         )
         jobs = {}
         for number, (pairs, rows) in enumerate(training_sets):
-            if len(rows):
+            if len(synonyms := rows[rows[:, 2] == 1]):
                 card = ModelCard.plan(
-                    for_few_pairs(settings, len(rows)), {"matcher": self.card.fingerprint}, None
+                    for_few_pairs(settings, len(synonyms)), {"matcher": self.card.fingerprint}, None
                 )
-                concepts = Concepts.of_pairs(np.column_stack(pairs[1:4]), pairs.names.keys)
+                concepts = Concepts.of_pairs(np.column_stack(pairs[1:4]), pairs.names.keys, rows)
                 if is_complete:
                     concepts = concepts._replace(minable=np.arange(len(pairs.names)))
                 out = self.folder / f"encoder-{number}"
-                jobs[number] = _EncoderJob(card, out, rows, pairs.names, start.learned(), concepts)
+                jobs[number] = _EncoderJob(card, out, synonyms, pairs.names, start.learned(), concepts)
         summary = launch(_EncoderJobs(list(jobs.values())), self.workers, self.settings) if jobs else {}
         encoders = (
-            SubwordEncoder.of(load_model(jobs[number].out).weights) if number in jobs else start
+            load_encoder(jobs[number].out) if number in jobs else start
             for number in range(len(training_sets))
         )
         return [

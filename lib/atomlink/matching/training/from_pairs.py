@@ -20,7 +20,8 @@ from atomlink.matching.features.word_model import IdfWeights
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.matching.training.mining import LabelledNames
-from atomlink.matching.trees import CONTEXT, NAMES, Trees
+from atomlink.matching.trees import CONTEXT, NAMES
+from atomlink.models.trees import Trees
 from atomlink.numeric.arrays import Array
 
 _PARTS = 4

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atomlink.datasets.name_index import hard_negatives
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.datasets.rivals import NO_RIVAL, nearest_rivals
+from atomlink.distributed.ranks import Ranks
+from atomlink.matching.data.catalog import Catalog
 from atomlink.numeric.arrays import Array, ranks_by, ranks_within
 from atomlink.text.names import NameEncoder, Names
 
@@ -39,13 +40,10 @@ class LabelledNames(NamedTuple):
         )
 
     def for_encoder(self, seed: int) -> Array:
-        """Rows of left, right and label: a few synonyms from each concept, and at most as many negatives."""
-        hash_key = np.random.default_rng(seed).random(len(self.label))
-        turn = ranks_by(self.concept * 2 + self.label, hash_key)
-        positives = np.flatnonzero((self.label == 1) & (turn < _ENCODER_PAIRS_PER_CONCEPT))
-        negatives = np.flatnonzero(self.label == 0)
-        negatives = negatives[np.argsort(turn[negatives] + hash_key[negatives])[: len(positives)]]
-        return np.column_stack([self.left, self.right, self.label])[np.append(positives, negatives)]
+        """Rows of left, right and label: a few synonyms from each concept, and all negatives."""
+        turn = ranks_by(self.concept * 2 + self.label, np.random.default_rng(seed).random(len(self.label)))
+        is_kept = (self.label == 0) | (turn < _ENCODER_PAIRS_PER_CONCEPT)
+        return np.column_stack([self.left, self.right, self.label])[is_kept]
 
 
 def mine(catalog: Catalog, concepts: Array, encoder: NameEncoder) -> LabelledNames:
@@ -55,7 +53,14 @@ def mine(catalog: Catalog, concepts: Array, encoder: NameEncoder) -> LabelledNam
     rows = np.arange(len(names))
     later = members.offsets[concept + 1] - rows - 1
     first = np.repeat(rows, later)
-    hits = hard_negatives(names, concept, encoder, rows, _NEIGHBOURS)
-    query, column = np.nonzero(hits != NONE)
+    hits = nearest_rivals(
+        lambda own: encoder.name_vectors(names.take(own)),
+        concept,
+        names.keys,
+        rows >= 0,
+        _NEIGHBOURS,
+        Ranks(),
+    )
+    query, column = np.nonzero(hits != NO_RIVAL)
     left, right = np.append(first, query), np.append(first + 1 + ranks_within(later), hits[query, column])
     return LabelledNames(names, left, right, (concept[left] == concept[right]).astype(int), concept[left])

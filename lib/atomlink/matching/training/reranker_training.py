@@ -14,7 +14,8 @@ from atomlink.matching.features.context_features import Shortlist, context_featu
 from atomlink.matching.features.word_model import WordModel
 from atomlink.matching.matcher import Matcher, Proposals, Ranking
 from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.trees import CONTEXT, NAMES, Trees
+from atomlink.matching.trees import CONTEXT, NAMES
+from atomlink.models.trees import Trees
 from atomlink.numeric.arrays import Array
 
 _FEW_MATCHES = 30

@@ -1,7 +1,6 @@
 """Layers over packed sequences. A position is one word of one sequence; padding has none."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Callable
 
 import keras
 import tensorflow as tf
@@ -52,13 +51,6 @@ class Layout:
 
     def _by_atom(self, by_sequence: tf.Tensor) -> tf.Tensor:
         return tf.gather(tf.pad(by_sequence, [[0, 1], [0, 0]]), self._packed.sequence_of_atom)
-
-
-def split_rows(rows: tf.Tensor, sizes: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-    """A GPU can slice integers, but not split them. Floats are split, as that has the cheaper gradient."""
-    if rows.dtype.is_floating:
-        return tf.split(rows, sizes)
-    return [rows[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
 
 
 def _built(stock: keras.layers.RNN, inputs: int) -> keras.layers.RNN:

@@ -1,12 +1,12 @@
 """Words as the subword encoder's tables know them. No table grows with the vocabulary."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from atomlink.config import ModelSettings
-from atomlink.numeric.arrays import Array, Ragged, unit
+from atomlink.numeric.arrays import Array, unit
 from atomlink.text.names import Names, rarity, word_hashes
 from atomlink.text.subwords import Subwords
 
@@ -36,55 +36,11 @@ class Shape(NamedTuple):
         return _SLOTS_PER_ROW * self.rows
 
 
-class Bag(NamedTuple):
-    """Which items each owner sums: listed by owner, and again by item for the gradient."""
-
-    items: Any
-    owners: Any
-    sorted_items: Any
-    their_owners: Any
-
-    @classmethod
-    def of(cls, rows: Ragged) -> "Bag":
-        columns = (
-            rows.values,
-            rows.owners,
-            *np.divmod(np.sort(rows.values.astype(np.int64) << 32 | rows.owners), 1 << 32),
-        )
-        return cls(*(column.astype(np.int64, copy=False) for column in columns))
-
-
-class Words(NamedTuple):
-    """A batch's distinct words. Arrays outside a network, tensors inside."""
-
-    spelling: Any
-    initials: Any
-    traits: Any
-    slots: Any  # [word, 2]: in the table of rarities
-    scale: Any  # of the sum of its subwords
-    subwords: Bag  # places in `rows`
-    rows: Any  # the distinct rows of the table
-
-    @classmethod
-    def of(cls, vocabulary: pa.Array, shape: Shape) -> "Words":
-        found = Subwords.of(vocabulary, shape.width)
-        rows, subwords = np.unique(_rows(found.learned.values, shape), return_inverse=True)
-        return cls(
-            found.spelling,
-            found.initials,
-            found.traits,
-            _slots(found.hashes, shape),
-            (found.learned.lengths[:, None] ** -0.5).astype(np.float32),
-            Bag.of(Ragged(subwords, found.learned.offsets)),
-            rows,
-        )
-
-
 def rarities_of(names: Names, shape: Shape) -> Array:
     """A word has two slots, and is as rare as the rarer, so that a shared slot seldom misleads."""
     uses = np.bincount(names.words.values, minlength=len(names.vocabulary))
     most = np.zeros(shape.slots, np.int64)
-    np.maximum.at(most, _slots(word_hashes(names.vocabulary), shape), uses[:, None])
+    np.maximum.at(most, slots_of(word_hashes(names.vocabulary), shape), uses[:, None])
     return rarity(most, len(names))
 
 
@@ -94,14 +50,14 @@ def table_from(vocabulary: pa.Array, vectors: Array, shape: Shape) -> Array:
     directions = np.linalg.svd(centred, full_matrices=False)[2][: shape.dimensions]
     lengths = Subwords.of(vocabulary, shape.width).learned.lengths
     table = np.zeros((shape.rows, shape.dimensions + ROLE_COLUMNS), np.float32)
-    rows = _rows(word_hashes(vocabulary), shape)
+    rows = rows_of(word_hashes(vocabulary), shape)
     table[rows, : len(directions)] = unit(centred @ directions.T) * np.sqrt(lengths)[:, None] * 0.7
     return table
 
 
-def _rows(hashes: Array, shape: Shape) -> Array:
+def rows_of(hashes: Array, shape: Shape) -> Array:
     return (hashes % np.uint64(shape.rows)).astype(np.int64)
 
 
-def _slots(hashes: Array, shape: Shape) -> Array:
+def slots_of(hashes: Array, shape: Shape) -> Array:
     return (hashes.view(np.uint32).reshape(-1, 2) % shape.slots).astype(np.int64)

@@ -17,7 +17,20 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(
-        color=["#0b62a4", "#d9822b", "#5a9a55", "#9467bd", "#8a8a8a", "#c44e52", "#17a2a2"]
+        color=[
+            "#0b62a4",
+            "#d9822b",
+            "#5a9a55",
+            "#9467bd",
+            "#8a8a8a",
+            "#c44e52",
+            "#17a2a2",
+            "#8c564b",
+            "#e377c2",
+            "#b5b520",
+            "#222222",
+            "#7fb1de",
+        ]
     ),
     "font.size": 9,
     "legend.frameon": False,
@@ -34,10 +47,10 @@ def jaccard_histogram(tenths: Mapping[str, Sequence[int]]) -> str:
 
 def learning_curves(history: Sequence[Mapping[str, Any]]) -> str:
     # Rows within an epoch hold the recent loss, which would zigzag against the epochs' means.
-    epochs = [row for row in history if row["epoch"] % 1 == 0]
+    epochs = [row for row in history if row["epoch"] % 1 == 0 or row is history[-1]]
 
     def draw(axes: Axes) -> None:
-        for key in ("loss", "validation_f1", "validation_average_precision"):
+        for key in ("loss", "validation_f1", "validation_average_precision", "validation_retrieval"):
             if points := [(row["epoch"], row[key]) for row in epochs if key in row]:
                 axes.plot(*zip(*points, strict=True), marker="o", markersize=3, label=key.replace("_", " "))
         axes.set(xlim=(0, None), ylim=(0, None))
@@ -64,7 +77,7 @@ def curves(by_scorer: Mapping[str, Mapping[str, Any]], kind: str, x: str, y: str
 
 def _image(draw: Callable[[Axes], None], x: str, y: str) -> str:
     with matplotlib.rc_context(_STYLE):
-        figure, image = Figure((5, 3.5), layout="constrained"), io.BytesIO()
+        figure, image = Figure((5, 3.8), layout="constrained"), io.BytesIO()
         axes = figure.subplots()
         draw(axes)
         axes.set(xlabel=x, ylabel=y)

@@ -49,12 +49,13 @@ def describe_evaluation(figures: _Summary) -> str:
             table(["", *_COLUMNS.values()], by_scorer),
             f"At threshold {figures['threshold']:.3f}: {confusion}",
             table(["Slice", "Pairs", "F1", "AP", "Best baseline's AP"], by_slice),
-            *_retrieval(figures["model"], figures.get("retrieval")),
+            *_retrieval(figures["model"], figures.get("retrieval"), "names of other source concepts"),
+            *_retrieval(figures["model"], figures.get("nearest_name"), "all other names"),
         ]
     )
 
 
-def _retrieval(model: str, found: _Summary | None) -> list[str]:
+def _retrieval(model: str, found: _Summary | None, among: str) -> list[str]:
     if not found:
         return []
     rows = [
@@ -62,7 +63,7 @@ def _retrieval(model: str, found: _Summary | None) -> list[str]:
         for name, own in ({model: found} | found["baselines"]).items()
     ]
     return [
-        f"{found['queries']:,} test names look for their concept among {found['names']:,} names:",
+        f"{found['queries']:,} test names look for their concept among {among}, of {found['names']:,}:",
         table(["", "Accuracy at 1", "At 5"], rows),
     ]
 
@@ -114,6 +115,8 @@ def _train(summary: _Summary) -> list[str]:
             template = ", right on {calibration_accuracy:.1%} of {calibration_decisions:,} calibration codes"
             validated = template.format_map(summary)
         return [f"{summary['model']}{validated}", summary["path"]]
+    if "validation_retrieval" in summary:
+        validated += f" and retrieval {summary['validation_retrieval']:.3f}"
     return [
         f"{summary['model']} from epoch {summary['best_epoch']} of {summary['epochs']}{validated}; "
         f"{summary['pairs_per_second']:,.0f} pairs/s on {summary['workers']} worker(s)",

@@ -1,7 +1,7 @@
 import pytest
 import tensorflow as tf
 
-from atomlink.training.placement import host_operations
+from placement import host_operations
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Readers of what earlier format versions stored. They score, and cannot train."""
