@@ -62,11 +62,12 @@ def test_a_second_run_does_no_work_and_prints_one_json_object(lake, small_releas
 def test_evaluate_ends_in_a_table(model_dir, small_run, quick, capfd):
     main_with(0, *command("evaluate", model_dir, settings=quick)[3:])
     figures = small_run[1]["evaluate"]
-    on_pairs, in_retrieval = (
+    on_pairs, in_retrieval, nearest_name = (
         line for line in capfd.readouterr().out.splitlines() if line.startswith("cnn-lstm")
     )
     assert on_pairs.endswith(f"{figures['average_precision']:.3f}")
     assert in_retrieval.endswith(f"{figures['retrieval']['accuracy_at_5']:.3f}")
+    assert nearest_name.endswith(f"{figures['nearest_name']['accuracy_at_5']:.3f}")
 
 
 def test_score_prints_a_row_for_each_row_in_any_locale(word_model_dir, tmp_path):

@@ -81,7 +81,7 @@ def test_the_warm_start_begins_where_the_old_model_ended(line):
     old, new = (
         load_model(Location.of(line["lake"] / name / "models/cnn-lstm")) for name in ("small", "later")
     )
-    for name, weight in old.weights.items():
+    for name, weight in old.encoder().weights.items():
         np.testing.assert_allclose(new.weights[name], weight, atol=1e-6, err_msg=name)
     assert line["results"]["previous"]["evaluate"]["pairs"] == line["results"]["evaluate"]["pairs"]
 

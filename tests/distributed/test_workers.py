@@ -90,7 +90,7 @@ def test_doctor_times_steps_and_stores_nothing(lake, quick):
 def test_a_killed_rank_ends_the_job_which_resumes_exactly(lake, two_ranks, tmp_path, capfd, model):
     job, settings = plan(lake, tmp_path, chosen := two_ranks[2][model])
     with pytest.raises(api.AtomlinkError, match="Worker 1 was killed by SIGKILL"):
-        launch(Accident(job, "SIGKILL", 12), 2, settings)
+        launch(Accident(job, "SIGKILL", 6), 2, settings)
     api.train(lake=lake, out=tmp_path, workers=2, settings=chosen)
     assert "resuming in epoch 1" in capfd.readouterr().err
     assert_same_model(tmp_path, two_ranks[0] / model)

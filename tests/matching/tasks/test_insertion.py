@@ -215,7 +215,9 @@ def test_a_siamese_model_can_score_the_candidates(insert, lake, matcher_lake, qu
     model = api.train(model="lstm", lake=lake, out=tmp_path / "m", settings=quick | {"train.epochs": 1})[
         "path"
     ]
-    summary, decisions = insert(("D", "1", "organ1 disorder", ""), model_dir=model)
+    summary, decisions = insert(
+        ("D", "1", "organ1 disorder", ""), model_dir=model, settings=quick | {"matcher.candidates": 60}
+    )
 
     assert (decisions["1"]["concept"], decisions["1"]["confidence"], summary["to_review"]) == (
         "O1",
