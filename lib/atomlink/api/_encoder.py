@@ -38,8 +38,6 @@ class Encoder:
         vectors[read.words.lengths == 0] = 0
         return vectors
 
-    __call__ = encode
-
 
 def load_encoder(model_dir: PathLike, *, settings: Overrides = None) -> Encoder:
     """The encoder of a default model or of a matcher. It needs no lake, Java or TensorFlow."""

@@ -23,12 +23,12 @@ def prior_logit(features: Array) -> Array:
     return np.where(features[:, IS_SHARED] > 0, 3, 12 * (features[:, COSINE] - 0.9))
 
 
-_STAGES = Stage(prior_logit, {}, 120, 5), Stage(prior_logit, {}, 120, 5)
+_STAGE = Stage(prior_logit, {}, 120, 5)
 
 
 @dataclass(frozen=True)
 class PairHead:
-    trees: tuple[Trees, ...] = tuple(map(Trees, _STAGES))  # as `pair_features` lists the heads
+    trees: tuple[Trees, ...] = (Trees(_STAGE), Trees(_STAGE))  # as `pair_features` lists the heads
 
     @classmethod
     def is_in(cls, arrays: Mapping[str, Array]) -> bool:
@@ -36,9 +36,7 @@ class PairHead:
 
     @classmethod
     def of(cls, arrays: Mapping[str, Array]) -> "PairHead":
-        return cls(
-            tuple(Trees.load(stage, arrays[name]) for stage, name in zip(_STAGES, _ARRAYS, strict=True))
-        )
+        return cls(tuple(Trees.load(_STAGE, arrays[name]) for name in _ARRAYS))
 
     def arrays(self) -> dict[str, Array]:
         return {name: trees.export() for name, trees in zip(_ARRAYS, self.trees, strict=True)}
