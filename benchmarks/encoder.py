@@ -21,7 +21,7 @@ from atomlink.lake.release import Release
 from atomlink.model_store import load_model
 from atomlink.scoring.pair_scorer import NetworkScorer
 from atomlink.storage import Location
-from harness import Results, find_release, hardware, parser, run_command
+from harness import Results, find_release, hardware, parser, prepare_for_training, run_command
 
 MINI = {"model.pretrained": "sentence-transformers/all-MiniLM-L6-v2", "model.pooling": "mean"}
 ABLATIONS: dict[str, dict[str, Any]] = {
@@ -85,10 +85,7 @@ def main() -> None:
         Results(options.work, f"encoder-{options.release}"),
         find_release(options.data, options.release),
     )
-    place = {"lake": results.work / "default", "release": options.release}
-    api.ingest(files, **place)
-    for stage in (api.pairs, api.features):
-        stage(**place)
+    prepare_for_training(files, results.work / "default")
     release = Release(Location.of(results.work / "default" / options.release))
     measurements = {"run": partial(plain_run, files, release)}
     for name, overrides in ABLATIONS.items():

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from atomlink import api
 from atomlink.machine import memory_gigabytes, usable_cores
 
 
@@ -33,6 +34,15 @@ def find_release(data: Path, name: str) -> Path:
         if folder.is_dir():
             return folder
     sys.exit(f"There is no release {name} in {data}.")
+
+
+def prepare_for_training(files: Path, lake: Path) -> dict[str, Any]:
+    """Run the Spark stages on a release. Returns the arguments that name it to the API."""
+    place: dict[str, Any] = {"lake": lake, "release": files.name}
+    api.ingest(files, **place)
+    for stage in (api.pairs, api.features):
+        stage(**place)
+    return place
 
 
 class Atom(NamedTuple):

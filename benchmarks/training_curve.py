@@ -24,7 +24,7 @@ from atomlink.folds import TEST, assigned_folds
 from atomlink.lake.release import Release
 from atomlink.models.registry import model_of
 from atomlink.storage import Location
-from harness import Results, find_release, hardware, parser, run_command
+from harness import Results, find_release, hardware, parser, prepare_for_training, run_command
 
 QUERIES = 4000
 AXES = {"million_pairs": "Pairs, in millions", "core_minutes": "Core-minutes", "minutes": "Minutes"}
@@ -80,10 +80,7 @@ def main() -> None:
     arguments.add_argument("--plot", type=Path, default=Path("training.png"))
     options = arguments.parse_args()
     results = Results(options.work, f"training-curve-{options.release}")
-    place = {"lake": results.work / "default", "release": options.release}
-    api.ingest(find_release(options.data, options.release), **place)
-    for stage in (api.pairs, api.features):
-        stage(**place)
+    place = prepare_for_training(find_release(options.data, options.release), results.work / "default")
     api.doctor(time_steps=1, **place)  # This stages the node's arrays, so that no point pays for it.
     judge = Judge(release := Release(Location.of(results.work / "default" / options.release)))
     tfidf = results.measure("TF-IDF", lambda: judge.accuracy(Baselines(judge.texts).tfidf))

@@ -13,7 +13,6 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from atomlink import api
 from atomlink.config import WorkerSettings, load_settings
 from atomlink.datasets.feed import feed
 from atomlink.distributed.launch import launch
@@ -22,7 +21,7 @@ from atomlink.lake.release import Release
 from atomlink.storage import Location
 from atomlink.training.step_timing import TimingJob
 from atomlink.training.training_jobs import LakeJob
-from harness import Results, find_release, hardware, parser
+from harness import Results, find_release, hardware, parser, prepare_for_training
 
 STEPS, FED_PAIRS = 100, 1_000_000
 # The cores, the ranks and the pairs in each rank's batch, if not the default.
@@ -78,10 +77,7 @@ def main() -> None:
     arguments.add_argument("--release", default="disease-2026")
     options = arguments.parse_args()
     results = Results(options.work, f"training-speed-{options.release}")
-    place = {"lake": results.work / "default", "release": options.release}
-    api.ingest(find_release(options.data, options.release), **place)
-    for stage in (api.pairs, api.features):
-        stage(**place)
+    prepare_for_training(find_release(options.data, options.release), results.work / "default")
     release, speeds = results.work / "default" / options.release, {}
     for name in MEASUREMENTS:
         for side, checkout in (("ours", Path(__file__).parents[1]), ("other", options.other.absolute())):
