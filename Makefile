@@ -5,17 +5,17 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 JAVA := $(if $(JAVA_HOME),$(JAVA_HOME)/bin/java,java)
 
-.PHONY: demo link test quick lint setup prerequisites browser pretrained
+.PHONY: demo link test quick lint setup prerequisites browser postgres pretrained
 
 demo: setup
 	$(BIN)/atomlink run --workers 2
 
 link: setup
-	$(BIN)/atomlink link examples/clinic.csv --release sample --to MSH --out linked.csv
+	$(BIN)/atomlink link examples/clinic.csv --vocabulary lib/atomlink/sample --to MSH --out linked.csv
 	@cat linked.csv
 
 # doctor fetches Delta's jars, for which the two test processes would race. Its verdict on GPUs is no failure.
-test: setup browser pretrained
+test: setup browser postgres pretrained
 	-$(BIN)/atomlink doctor
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
@@ -55,6 +55,12 @@ browser:
 		command -v google-chrome >/dev/null || \
 		{ [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium; } || \
 		{ echo "Missing: Chromium, for the tests (Debian: apt-get install chromium)." >&2; exit 1; }
+
+# The OMOP map is loaded into a real database.
+postgres:
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || \
+		{ [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq --no-install-recommends postgresql; } || \
+		{ echo "Missing: PostgreSQL, for the tests (Debian: apt-get install postgresql)." >&2; exit 1; }
 
 prerequisites:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null || \

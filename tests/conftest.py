@@ -6,8 +6,9 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from atomlink import api
-from atomlink.config import SparkSettings
-from atomlink.lake.spark.session import open_spark
+from atomlink.commands.vocabulary_files import view_of_files
+from atomlink.config import SparkSettings, load_settings
+from atomlink.storage import Location
 from releases import SAMPLE, invented_diseases, spelt, write_release
 
 # These start first, so that neither process ends long after the other.
@@ -23,6 +24,8 @@ os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1"
 
 @pytest.fixture(scope="session")
 def spark():
+    from atomlink.lake.spark.session import open_spark  # The light distribution runs some tests too.
+
     return open_spark(SparkSettings(master="local[2]", driver_memory="2g"))
 
 
@@ -99,9 +102,24 @@ def sample(spark, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def on_sample(sample):
-    """The arguments that link against it."""
-    return {"lake": sample[0], "settings": {"workers.cache_dir": sample[0] / "cache"}}
+def in_cache(tmp_path_factory):
+    """The argument that keeps indexes out of the user's own cache."""
+    return {"settings": {"workers.cache_dir": tmp_path_factory.mktemp("indexes")}}
+
+
+@pytest.fixture(scope="session")
+def on_sample(in_cache):
+    """The arguments that link against the built-in sample's files."""
+    return {"vocabulary": SAMPLE, **in_cache}
+
+
+@pytest.fixture(scope="session")
+def sample_atoms(in_cache):
+    return (
+        view_of_files([Location.of(SAMPLE)], load_settings("default", in_cache["settings"]))
+        .snapshot.read(["text", "cui", "source", "code"])
+        .to_pylist()
+    )
 
 
 @pytest.fixture(scope="session")
@@ -119,7 +137,9 @@ def pytest_collection_modifyitems(items):
     """Two processes share the tests. Those that use one costly fixture stay in one of them."""
     items.sort(key=lambda item: item.path.name not in SLOWEST)
     for item in items:
-        costly = (name for name in ("lake", "matcher_lake", "sample") if name in item.fixturenames)
+        costly = (
+            name for name in ("lake", "matcher_lake", "sample", "on_sample") if name in item.fixturenames
+        )
         item.add_marker(pytest.mark.xdist_group(next(costly, item.module.__name__)))
         if "spark" in item.fixturenames:
             item.add_marker(pytest.mark.slow)

@@ -3,6 +3,7 @@
 import csv
 import random
 import re
+import string
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +111,18 @@ def command(*arguments, settings=None):
 
 def run_command(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", timeout=300, **options)
+
+
+def mistyped(text, rng):
+    """With one letter left out, put in, replaced, or swapped with the next."""
+    at = rng.choice([at for at, letter in enumerate(text) if letter.isalpha()] or [0])
+    before, here, after, letter = (
+        text[:at],
+        text[at : at + 1],
+        text[at + 1 :],
+        rng.choice(string.ascii_lowercase),
+    )
+    return before + rng.choice([after, letter + here + after, letter + after, after[:1] + here + after[1:]])
 
 
 def read_tsv(path):

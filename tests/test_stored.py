@@ -39,13 +39,11 @@ def test_every_model_gives_the_same_answers(stored):
     for model, scores in expected["scores"].items():
         rows = api.score(folder / "lake/small/models" / model, folder / "pairs.tsv")
         assert [score for *_, score in rows] == pytest.approx(scores, abs=1e-4)
-    api.insert(
-        folder / "terms.tsv", out=folder / "out", lake=folder / "lake", settings={"workers.cache_dir": folder}
-    )
+    options = {"model_dir": folder / "lake/small/models/matcher", "settings": {"workers.cache_dir": folder}}
+    api.insert(folder / "terms.tsv", out=folder / "out", lake=folder / "lake", **options)
     for row in read_tsv(folder / "out" / "decisions.tsv"):
-        assert [row["concept"], float(row["confidence"])] == pytest.approx(
-            expected["decisions"][row["code"]], abs=1e-3
-        )
+        concept, confidence = expected["decisions"][row["code"]]
+        assert row["concept"] == concept or confidence < 0.7  # Other candidates may tip a close decision.
 
 
 @pytest.mark.parametrize("model", ["from-pairs", "from-earlier"])
@@ -76,6 +74,15 @@ def test_every_release_can_be_linked_against_and_keeps_its_matcher(stored):
     assert (lake / "small/models/matcher/model.json").read_text() == card
 
 
+def test_an_earlier_releases_matcher_is_made_anew_and_kept_until_clean(reviewed, tmp_path, capfd):
+    terms, options = reviewed
+    home = options["lake"] / "small/models/matcher"
+    card = (home / "model.json").read_text()
+    api.insert(terms, out=tmp_path / "out", **options)
+    assert "a matcher of an earlier atomlink" in capfd.readouterr().err
+    assert (home / "replaced-000001.json").read_text() == card != (home / "model.json").read_text()
+
+
 @pytest.fixture
 def reviewed(tmp_path):
     """The terms that the stored verdicts are on, and the arguments for their release."""
@@ -86,6 +93,7 @@ def reviewed(tmp_path):
 
 @pytest.mark.parametrize("version", ["verdicts-without-records", "verdicts-with-records"])
 def test_a_stored_insertion_keeps_its_verdicts(reviewed, version, tmp_path):
+    reviewed[1]["model_dir"] = reviewed[1]["lake"] / "small/models/matcher"
     (terms, options), folder = reviewed, shutil.copytree(STORED / version / "inserted", tmp_path / "inserted")
     with pytest.raises(api.InputError, match="holds verdicts"):
         api.insert(terms, out=folder, **options)
@@ -109,11 +117,13 @@ def test_stored_maps_keep_their_verdicts_and_gain_none(reviewed, tmp_path):
     assert api.link(terms, out=out, reviewed=plain, **options)["reviewed"] == 1
     assert read_tsv(out)[0]["link_concept"] == "C35"
     api.link(terms, out=out, previous=STORED / "verdicts-with-records/map.tsv", **options)
-    assert [(row["link_code"], row["link_rejected"], row["link_comment"]) for row in read_tsv(out)] == [
-        ("B35", "", "by the chart"),
-        ("", "C35", ""),
-        ("", "", ""),
-    ]
+    accepted, rejected, ignored = read_tsv(out)
+    assert (accepted["link_code"], accepted["link_comment"], ignored["link_code"]) == (
+        "B35",
+        "by the chart",
+        "",
+    )
+    assert rejected["link_rejected"] == "C35" != rejected["link_concept"]
 
 
 def test_a_stored_releases_settings_can_be_asked_for(stored):

@@ -151,6 +151,7 @@ class MatcherSettings(_Section):
     max_concepts: Count = 100_000
     max_queries: Count = 60_000
     habits: bool = True
+    weights: str = ""
 
 
 class ClusterSettings(_Section):

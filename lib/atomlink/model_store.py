@@ -33,11 +33,6 @@ CARD = "model.json"
 _REPLACED = re.compile(r"replaced-\d{6}\.json")
 _NORMALISER_OF_FORMAT = {1: "stems", 2: "stems-2", 3: "stems-2"}  # for cards that name none
 _MATCHER_NAME_WORDS = 100  # in format version 2. Later matchers store their own limit.
-# Settings that format version 1 lacks.
-_LATER = {
-    "model": {"subwords", "subword_rows", "dimensions", "order", "pretrained", "pooling"},
-    "train": {"contrast", "mining"},
-}
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -131,19 +126,9 @@ class ModelCard(BaseModel, frozen=True):
         decisive = draft.model_dump(
             exclude={"train": {"checkpoint_seconds"}, "tables": True, "release": True}
         )
-        if draft.normaliser == _NORMALISER_OF_FORMAT[FORMAT_VERSION]:  # The format version says it already.
-            del decisive["normaliser"]
-        for limit in ("epoch_pairs", "pairs", "minutes"):
-            if not decisive["train"][limit]:
-                del decisive["train"][limit]
+        decisive["train"]["minutes"] = float(train.minutes)  # as it comes back from a card
         # A stored model stays up to date for as long as its kind is trained in the same way.
         decisive["format_version"] = kind.recipe_version
-        if kind.recipe_version == 1:
-            del decisive["encoder"]
-            for section, keys in _LATER.items():
-                decisive[section] = {
-                    key: value for key, value in decisive[section].items() if key not in keys
-                }
         recipe = Recipe(stage="train", inputs=inputs, settings=decisive)
         return draft.model_copy(update={"fingerprint": recipe.fingerprint})
 

@@ -1,6 +1,5 @@
 """Files at a local path or a URI, without a JVM."""
 
-import fcntl
 import glob
 import hashlib
 import os
@@ -14,13 +13,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
 from atomlink.errors import InputError
+from atomlink.locks import HAS_LOCKS, folder_locked, is_abandoned, try_lock
 from atomlink.stores import open_store
 
 _LOCKED_WITHIN = 1  # seconds, after which even an empty draft has its lock
@@ -44,7 +44,7 @@ class Location:
             )
         text = re.sub(r"^(hdfs|viewfs):/(?!/)", r"\1:///", text)  # on the cluster's own file system
         if "://" not in text:
-            return cls(os.path.abspath(os.path.expanduser(text)), options or {})
+            return cls(os.path.abspath(os.path.expanduser(text)).replace(os.sep, "/"), options or {})
         # Hadoop knows S3 as s3a; the other libraries accept that name too.
         return cls(text.replace("s3://", "s3a://", 1).rstrip("/"), options or {})
 
@@ -137,8 +137,8 @@ class Location:
             yield draft(self)
 
     @contextmanager
-    def locked(self, stage: str) -> Iterator[None]:
-        """Refuse a second writer to this folder at once, where the file system has locks."""
+    def locked(self, stage: str, waits: bool = False) -> Iterator[None]:
+        """Refuse a second writer to this folder, unless it `waits`, where the file system has locks."""
         if not self.is_local:
             yield
             return
@@ -149,8 +149,10 @@ class Location:
         except OSError as error:
             raise InputError(f"{self} cannot be written: {error.strerror}.") from None
         with lock:
-            if not try_lock(lock):
-                raise InputError(f"Another `{stage}` is writing {self}. Wait for it to end.")
+            while not try_lock(lock):
+                if not waits:
+                    raise InputError(f"Another `{stage}` is writing {self}. Wait for it to end.")
+                time.sleep(0.1)
             yield
 
     @contextmanager
@@ -190,7 +192,7 @@ class _Draft:
 
     def __init__(self, file: Location) -> None:
         self.file, (self.system, path) = file, file.resolve()
-        self.target = os.path.realpath(path) if file.is_local else path
+        self.target = os.path.realpath(path).replace(os.sep, "/") if file.is_local else path
         self.path = f"{self.target}.{uuid.uuid4().hex}.partial"
         if not file.uri.startswith("s3a://"):
             self.system.create_dir(self.target.rpartition("/")[0])
@@ -203,15 +205,16 @@ class _Draft:
         with suppress(FileNotFoundError):
             old = os.stat(self.target)
             os.chmod(self.path, stat.S_IMODE(old.st_mode))
-            with suppress(PermissionError):  # Only the owner's own groups can be given.
-                os.chown(self.path, -1, old.st_gid)
+            if hasattr(os, "chown"):
+                with suppress(PermissionError):  # Only the owner's own groups can be given.
+                    os.chown(self.path, -1, old.st_gid)
 
     def finish(self) -> None:
         """A local draft stays open, and so locked, until it has taken its place."""
         if self.file.is_local:
             self.stream.flush()
             os.fsync(self.stream.fileno())
-        else:
+        if not (self.file.is_local and HAS_LOCKS):
             self.stream.close()
 
     def take_place(self) -> None:
@@ -227,9 +230,9 @@ class _Draft:
 def _clear_drafts(file: Path) -> None:
     """Those of killed runs, which hold no lock any more."""
     for draft in file.parent.glob(f"{glob.escape(file.name)}.{'[0-9a-f]' * 32}.partial"):
-        with suppress(OSError), draft.open("ab") as stream:
-            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.time() - draft.stat().st_mtime > _LOCKED_WITHIN or draft.stat().st_size:
+        with suppress(OSError):
+            has_had_its_lock = time.time() - draft.stat().st_mtime > _LOCKED_WITHIN or draft.stat().st_size
+            if has_had_its_lock and is_abandoned(draft):
                 draft.unlink()
 
 
@@ -263,23 +266,10 @@ def replacing_together(check: Callable[[], None] | None = None) -> Iterator[Call
             raise
         if check:
             for folder in sorted({os.path.dirname(own.target) for own in drafts if own.file.is_local}):
-                stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-                with suppress(OSError):  # Some cluster file systems have no locks.
-                    fcntl.flock(descriptor, fcntl.LOCK_EX)
+                stack.enter_context(folder_locked(folder))
             check()
-        # Stop signals wait until the last file has its place.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
-        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        if hasattr(signal, "pthread_sigmask"):  # Stop signals wait until the last file has its place.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         for own in drafts:
             own.take_place()
-
-
-def try_lock(file: IO[Any]) -> bool:
-    """Whether no other process holds the file. The lock ends with the process, however that ends."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:
-        pass  # Some cluster file systems have no locks.
-    return True

@@ -99,8 +99,14 @@ def test_export_and_ingest_give_the_same_tables(loop, tmp_path):
         )
 
     for name, _, _, columns, count, size, _ in read("MRFILES.RRF").itertuples(index=False):
-        assert read(name).shape == (int(count), int(columns) + 1) == (written[name[:-4]], int(columns) + 1)
+        assert int(count) == written[name[:-4]]
+        assert not int(count) or read(name).shape == (int(count), int(columns) + 1)
         assert (tmp_path / "again/META" / name).stat().st_size == int(size)
+    names = read("MRCONSO.RRF")
+    assert set(read("MRSTY.RRF")[0]) == set(names[0])
+    assert set(names[names[6] == "Y"].value_counts([0, 14])) == {1}
+    assert len(names[names[6] == "Y"]) == len(names.drop_duplicates([0, 14]))
+    assert (tmp_path / "again/META/MRDEF.RRF").is_file()
     with pytest.raises(api.InputError, match="did not write"):
         api.export(out=loop[0] / "old", lake=lake, release="new")
 

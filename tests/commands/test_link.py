@@ -102,6 +102,7 @@ def test_a_workbook_keeps_its_title_numbers_and_other_sheets(linker, tmp_path):
     [
         ("id,Complaint\n1,a\n", {}, "Its columns are: id, Complaint. Name it with --column term=HEADER"),
         ("Name,Diagnosis\nAnn,a\n", {}, 'Name, Diagnosis. Choose with --column "term=Name"'),
+        ("Name,Medication\nAnn,a\n", {}, "under Name, or under Medication"),
         ("id,term\n1,a\n", {"column": "term=Dx"}, "no such column. Its columns are: id, term"),
         ("id,term\n1,a\n", {"column": "trem=id"}, "the roles here are term"),
         ("id,term\n1,a, b\n", {}, "line 2: 3 fields"),
@@ -146,27 +147,6 @@ def test_exports_hold_each_decided_term_once(linker, tmp_path):
     ]
 
 
-def test_athenas_tables_lead_to_the_standard_concept(linker, tmp_path):
-    write_tsv(
-        tmp_path / "CONCEPT.csv",
-        ("concept_id", "vocabulary_id", "standard_concept", "concept_code", "concept_name", "domain_id"),
-        *[
-            (1, "MeSH", "", "D001249", "a", "Condition"),
-            (2, "SNOMED", "S", "22", "b", "Condition"),
-            (3, "SNOMED", "S", "33", "c", "Condition"),
-            (4, "Other", "S", "D001249", "d", "Condition"),
-        ],
-    )
-    write_tsv(
-        tmp_path / "CONCEPT_RELATIONSHIP.csv",
-        ("concept_id_1", "concept_id_2", "relationship_id", "invalid_reason"),
-        *[(1, 2, "Maps to", ""), (1, 3, "Maps to", "D"), (1, 3, "Is a", "")],
-    )
-    linker.link(["asthma"], to="MSH", omop=tmp_path / "map.tsv", athena=tmp_path)
-    (row,) = read_tsv(tmp_path / "map.tsv")
-    assert (len(row), row["target_concept_id"], row["target_vocabulary_id"]) == (9, "2", "SNOMED")
-
-
 def test_each_kind_of_table_comes_back_as_that_kind(linker, spark):
     frame = pd.DataFrame({"Dx. text": ["asthma", None, "astma"], "n": [1, 2, 3]}, index=[9, 9, 4])
     expected = [row["link_concept"] for row in linker.link(term for term in frame["Dx. text"])]
@@ -181,12 +161,14 @@ def test_each_kind_of_table_comes_back_as_that_kind(linker, spark):
     assert [row.link_concept for row in spread.orderBy("n").collect()] == expected
 
 
-def test_embed_gives_unit_vectors_in_which_synonyms_are_near(on_sample, tmp_path):
+def test_embed_gives_unit_vectors_in_which_synonyms_are_near(sample, tmp_path):
+    on_sample = {"lake": sample[0]}
     terms = ["kidney failure", "renal failure", "asthma", "-"]
     api.embed(write_tsv(tmp_path / "in.tsv", ["term"], *zip(terms)), out=tmp_path / "v.parquet", **on_sample)
     stored, vectors = pq.read_table(tmp_path / "v.parquet").to_pydict(), api.embed(terms, **on_sample)
     assert stored["term"] == terms
     assert np.allclose(stored["vector"], vectors)
+    assert np.allclose(api.embed(terms, model_dir=sample[1], lake=tmp_path / "none"), vectors)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 1, 1, 0], abs=1e-5)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
 
@@ -200,11 +182,11 @@ def test_score_takes_a_list_and_adds_a_verdict(sample, capfd):
 @pytest.mark.usefixtures("linker")
 def test_lookup_starts_without_the_heavy_libraries(on_sample):
     arguments = command(
-        "lookup", "astma", "--json", "--lake", on_sample["lake"], settings=on_sample["settings"]
+        "lookup", "astma", "--json", "--vocabulary", on_sample["vocabulary"], settings=on_sample["settings"]
     )
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *arguments[1:]], capture_output=True, text=True
     )
     assert json.loads(done.stdout)["terms"][0]["candidates"][0]["name"].lower() == "asthma"
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert not loaded & {"tensorflow", "pyspark", "sklearn", "xgboost"}
+    assert not loaded & {"tensorflow", "pyspark", "sklearn", "xgboost", "faiss"}

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import shutil
 
 import pytest
 from fhir.resources.R4B.conceptmap import ConceptMap
@@ -325,8 +324,9 @@ def test_an_output_keeps_its_permissions_and_its_link(link, tmp_path):
 
 
 def test_every_file_of_examples_counts_until_clean(on_sample, tmp_path):
-    lake = shutil.copytree(on_sample["lake"], tmp_path / "lake")
-    options = {"lake": lake, "settings": {"workers.cache_dir": lake / "cache"}}
+    lake = tmp_path / "lake"
+    place = {"lake": lake, "settings": {"workers.cache_dir": lake / "cache"}}
+    options = on_sample | place
     files = [
         write_tsv(
             tmp_path / "a.tsv",
@@ -349,5 +349,5 @@ def test_every_file_of_examples_counts_until_clean(on_sample, tmp_path):
         )
 
     assert is_cached()
-    api.clean(**options)
+    api.clean(**place)
     assert not is_cached()

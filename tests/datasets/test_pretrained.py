@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from atomlink import api
+from atomlink.api._arguments import settings_of
 from atomlink.config import ModelSettings
 from atomlink.datasets import pretrained
 from atomlink.model_store import load_encoder
@@ -76,3 +77,9 @@ def test_no_model_or_a_folder_without_one_is_refused(name, message, tmp_path, mo
             pairs=invented_pairs(tmp_path / "p.tsv", 20),
             settings={"model.pretrained": name},
         )
+
+
+def test_a_model_pools_as_its_own_config_says_unless_told():
+    for given, pooling in (({}, "mean"), ({"model.pooling": "cls"}, "cls")):
+        settings = settings_of("default", {"model.pretrained": MINI["model.pretrained"]} | given)
+        assert settings.model.pooling == pooling

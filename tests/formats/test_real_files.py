@@ -1,12 +1,14 @@
 """Files as users hold them: read right, or refused with the cause."""
 
 import json
+import zipfile
 
 import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from atomlink.config import IngestSettings
 from atomlink.errors import InputError
 from atomlink.formats import limits
 from atomlink.formats.curies import table_identity
@@ -17,7 +19,7 @@ from atomlink.formats.tabular.headers import Columns
 from atomlink.formats.tabular.tables import read_table
 from atomlink.formats.tabular.writers import from_sheet_text, to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
-from atomlink.stages.ingest.inputs import find_input
+from atomlink.stages.ingest.inputs import find_input, opened
 from atomlink.storage import Location
 from releases import write_tsv
 
@@ -36,7 +38,7 @@ def saved(folder, content, **options):
 
 def read(file):
     """Each code's names, and its parents' labels."""
-    entries = read_vocabulary(file, ["EXACT"]).entries
+    entries = read_vocabulary(file, IngestSettings()).entries
     label = {entry.code: entry.names[0] for entry in entries}
     return [(entry.names, [label.get(parent) for parent in entry.parents]) for entry in entries]
 
@@ -51,6 +53,12 @@ def read(file):
         ('"LOINC_NUM","COMPONENT","LONG_COMMON_NAME"\n1-8,g,gout\n2-6,a,asthma\n', TWO, ""),
         ("Variable / Field Name,Form Name,Field Label\ng,f,gout\na,f,asthma\n", TWO, ""),
         ("name,description\ngout,a joint disease\nasthma,of the lungs\n", TWO, "ignoring description"),
+        ('code,term\n1,"top\nor, peak"\n', [(["top\nor, peak"], [])], ""),
+        (
+            "LOINC_NUM,LONG_COMMON_NAME,SHORTNAME,STATUS\n1-8,top,t,ACTIVE\n2-6,old,o,DEPRECATED\n",
+            [(["top", "t"], [])],
+            "",
+        ),
         ("code$term\n1$gout\n2$asthma\n", TWO, ""),
         ("code,term\n1,gout\n3,\n2,asthma\nTotal,2\n", TWO, "2 row(s) left out"),
         ("code,term\n1,gout\n2,asthma\nTotal\n", TWO, "1 row(s) left out"),
@@ -121,10 +129,12 @@ def test_a_file_is_read_right(tmp_path, capfd, content, expected, said):
         ("A000    Cholera\nA001    Typhoid\n", "fixed width"),
         ("10000001$Cholera$\n10000002$Typhoid$\n", r"separated by \$"),
         ("<html><table><tr><td>term</td></tr></table></html>", "is an HTML page"),
-        ("term\nzapalenie płuc\n".encode("cp1250"), "line 2: .*--encoding"),
-        ("term\nпищи\n".encode("cp1251"), "--encoding"),
+        ("term\nпищи\n".encode("cp1251"), "line 2: .*--encoding"),
         ("term\n哮喘\n".encode("gbk"), "--encoding"),
-        ("term\nSjögren".encode() + b" \xff", "--encoding"),
+        (
+            '<rdf:RDF xmlns:rdf="a:b">' + "<rdf:a><rdf:b>" * 50_000 + "</rdf:RDF>",
+            "deeper than the limit of 256",
+        ),
         ('{"resourceType": "ValueSet"}', "only a CodeSystem"),
         ('{"resourceType": "CodeSystem", "concept": [{"display": "x"}]}', "concept.0.code: Field required"),
     ],
@@ -160,7 +170,7 @@ def test_a_cover_is_not_read_in_place_of_the_terms(tmp_path):
 
 def test_each_new_stands_alone_or_follows_its_new_concept(tmp_path):
     file = saved(tmp_path, "term,concept,new_concept\na,NEW,\nb,NEW,\nc,NEW,N1\nd,NEW,N1\n")
-    a, b, c, d = (entry.concept for entry in read_vocabulary(file, ()).entries)
+    a, b, c, d = (entry.concept for entry in read_vocabulary(file, IngestSettings()).entries)
     assert a == b == "" != c == d
 
 
@@ -198,10 +208,26 @@ def test_rf2_keeps_each_components_latest_row_if_it_is_active(tmp_path):
     assert read(Location.of(tmp_path)) == [(["top", '5" peak'], []), (["low"], ["top"])]
 
 
+def test_an_rf2_zip_is_read_in_the_wanted_languages(tmp_path):
+    header = "id effectiveTime active moduleId conceptId languageCode typeId term caseSignificanceId"
+    with zipfile.ZipFile(tmp_path / "edition.zip", "w") as archive:
+        for number, (language, term) in enumerate({"de": "Gicht", "en": "gout", "fr": "goutte"}.items()):
+            text = f"{header}\r\n{number} 20240101 1 1 10 {language} 900000000000013009 {term} 1\r\n"
+            for kind in ("Snapshot", "Full"):
+                name = f"E/{kind}/Terminology/sct2_Description_{kind}-{language}_CH1_20240101.txt"
+                archive.writestr(name, text.replace(" ", "\t"))
+    with opened([find_input([Location.of(tmp_path / "edition.zip")])], Location.of(tmp_path)) as (given,):
+        for languages, names in ((["ENG"], ["gout"]), (["FRE", "GER"], ["goutte", "Gicht"])):
+            assert (
+                read_vocabulary(given.files[0], IngestSettings(languages=languages)).entries[0].names == names
+            )
+
+
 def test_an_athena_download_is_read_without_its_retired_rows(tmp_path):
     tabbed(
         tmp_path / "CONCEPT.csv",
-        "concept_id|concept_name|domain_id|vocabulary_id|concept_code|invalid_reason\n1|top|d|V|007|\n2|low|d|V|8|\n3|old|d|V|9|D",
+        "concept_id|concept_name|domain_id|vocabulary_id|concept_class_id|standard_concept|concept_code|invalid_reason"
+        "\n1|top|d|V|c|S|007|\n2|low|d|V|c|S|8|\n3|old|d|V|c||9|D",
     )
     tabbed(
         tmp_path / "CONCEPT_SYNONYM.csv",
@@ -218,7 +244,12 @@ def test_an_athena_download_is_read_without_its_retired_rows(tmp_path):
 def test_a_fhir_code_system_nests_its_concepts(tmp_path):
     names = [{"value": "peak"}, {"value": "haut", "language": "fr"}]
     below = [
-        {"code": "b", "display": "low"},
+        {
+            "code": "g",
+            "display": "group",
+            "property": [{"code": "notSelectable", "valueBoolean": True}],
+            "concept": [{"code": "b", "display": "low"}],
+        },
         {"code": "c", "display": "old", "property": [{"code": "inactive", "valueBoolean": True}]},
     ]
     system = {
@@ -226,7 +257,12 @@ def test_a_fhir_code_system_nests_its_concepts(tmp_path):
         "name": "V",
         "concept": [{"code": "a", "display": "top", "designation": names, "concept": below}],
     }
-    assert read(saved(tmp_path, json.dumps(system))) == [(["top", "peak"], []), (["low"], ["top"])]
+    bundle = {
+        "resourceType": "Bundle",
+        "entry": [{"resource": {"resourceType": "ValueSet"}}, {"resource": system}],
+    }
+    for resource in (system, bundle):
+        assert read(saved(tmp_path, json.dumps(resource))) == [(["top", "peak"], []), (["low"], ["top"])]
 
 
 def test_rxnorms_files_are_a_release(tmp_path):

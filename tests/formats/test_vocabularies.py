@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from atomlink.config import IngestSettings
 from atomlink.errors import InputError
 from atomlink.formats.mappings.oaei import read_mappings, to_alignment
 from atomlink.formats.mappings.sssom import Mapping, Reference
@@ -95,7 +96,11 @@ def read(content, scopes=("EXACT",), reader=None, **options):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "my terms")
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return reader(Location.of(path)) if reader else read_vocabulary(Location.of(path), scopes, **options)
+        return (
+            reader(Location.of(path))
+            if reader
+            else read_vocabulary(Location.of(path), IngestSettings(synonym_scopes=scopes), **options)
+        )
 
 
 def summary(vocabulary):
@@ -265,7 +270,7 @@ def test_doubtful_beginnings(capfd, content, names, warning):
 def test_a_broken_ontology_is_not_taken_for_a_list_of_terms(tmp_path):
     (tmp_path / "x.json").write_text("// exported today\n" + json.dumps({"graphs": [GRAPH]}))
     with pytest.raises(InputError, match="named as JSON, but does not start as an ontology does"):
-        read_vocabulary(Location.of(tmp_path / "x.json"), ())
+        read_vocabulary(Location.of(tmp_path / "x.json"), IngestSettings())
 
 
 @given(st.lists(NAMES, min_size=1, max_size=4, unique=True))

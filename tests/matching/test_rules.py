@@ -1,7 +1,7 @@
 import numpy as np
 
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.rules import closure, insert_by_equal_names, insert_by_rules
 
 

@@ -8,7 +8,7 @@ import pytest
 from atomlink import api
 from atomlink.config import load_settings
 from atomlink.datasets import release_vectors
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.training import from_release
 from atomlink.storage import Location

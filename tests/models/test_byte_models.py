@@ -62,7 +62,7 @@ def test_gradients_equal_those_of_the_stock_grus(variant):
             loss = encoder.cross_entropy(*tf.split(encoded, 2), tf.constant([1.0, 0.0]))
         gradients.append(tape.gradient(loss, [weight.value for weight in encoder.trainable_variables]))
     for ours, theirs in zip(*gradients, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max())
+        np.testing.assert_allclose(ours, theirs, atol=1e-4 * np.abs(theirs).max() + 2e-7)  # float32 steps
 
 
 def test_every_block_of_the_papers_r_transformer_gets_a_gradient():

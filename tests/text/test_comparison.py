@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atomlink.matching.linking.synthetic_terms import mistyped
 from atomlink.text import comparison
 from atomlink.text.comparison import closest_names, differences
 from atomlink.text.differences import Explanation, show_a_near_miss, show_opposites, unexplained
@@ -18,6 +17,7 @@ from atomlink.text.parsing import is_plain_word
 from atomlink.text.small_differences import differ_only_in_first_letters_case
 from atomlink.text.usage import Usage
 from meanings import APART, LOOK_ALIKES, OTHER_SPELLINGS, SAME_KEY
+from releases import mistyped
 
 ALL = APART + LOOK_ALIKES + SAME_KEY + OTHER_SPELLINGS
 USAGE = Usage.learn(pa.array([name for _, name in ALL]), np.arange(len(ALL)))

@@ -40,6 +40,10 @@ def settings_of(
             base = {**base, **settings_of_release(release_in(lake, name, given), model)}
     settings = load_settings(base, overrides)
     model_of(settings.model)  # Refuses an unknown name before any work starts.
+    if settings.model.pretrained:
+        from atomlink.datasets.pretrained import with_own_pooling
+
+        return with_own_pooling(settings)
     return settings
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from atomlink.api._arguments import Overrides, PathLike, Result, locate, locate_all, release_in, settings_of
+from atomlink.api._distribution import saying_what_to_install
 
 
+@saying_what_to_install
 def experiments_yip(
     *,
     out: PathLike,
@@ -28,6 +30,7 @@ def experiments_yip(
     return yip.run(release_in(lake, release, chosen), grid, Cells(locate(out, chosen), *job), workers, chosen)
 
 
+@saying_what_to_install
 def experiments_fernandes(
     *pair_files: PathLike,
     out: PathLike,

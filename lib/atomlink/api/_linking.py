@@ -1,14 +1,13 @@
 """A user's own terms: their concepts, and their vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from atomlink.api._arguments import (
-    SAMPLE,
     Column,
     Overrides,
     PathLike,
@@ -16,17 +15,17 @@ from atomlink.api._arguments import (
     Table,
     is_path,
     locate,
+    locate_all,
     locate_table,
-    release_in,
     settings_of,
     table_options,
 )
-from atomlink.commands import data_stages, train_model
+from atomlink.api._distribution import saying_what_to_install
+from atomlink.api._linker_origin import LinkerOrigin, release_or_sample
 from atomlink.commands.outputs import Outputs
 from atomlink.config import Settings
-from atomlink.console import say
 from atomlink.errors import InputError
-from atomlink.formats.mappings.verdict_files import read_verdicts, says_verdicts
+from atomlink.formats.mappings.verdict_files import says_verdicts
 from atomlink.formats.table_files import TableOptions
 from atomlink.formats.tabular.objects import as_text, is_instance, text_table
 from atomlink.formats.tabular.term_sheets import (
@@ -36,33 +35,40 @@ from atomlink.formats.tabular.term_sheets import (
     roles_of,
     with_columns,
 )
-from atomlink.lake.release import Release
-from atomlink.report.terminal.summaries import describe_stage
-from atomlink.stages.ingest.inputs import find_input
+from atomlink.model_store import load_encoder
 from atomlink.storage import Location
 
 if TYPE_CHECKING:
     from atomlink.commands.link_index import StoredLinker
+    from atomlink.matching.tasks.link.scope import Wanted
 
-_Sources = str | Sequence[str]
+_Names = str | Sequence[str]
+_Paths = PathLike | Sequence[PathLike]
 Tables = Any  # a `Table`, or a list of several
 _OF_EXAMPLES = "example_"
 
 
 class Linker:
-    """A release, and any examples, ready for many calls. `load_linker` makes one."""
+    """A release or some vocabularies, and any examples, ready for many calls. `load_linker` makes one."""
 
-    def __init__(
-        self, stored: Callable[[], "StoredLinker"], inputs: list[Location], settings: Settings
-    ) -> None:
-        self._stored, self._inputs, self._settings = stored, inputs, settings
+    def __init__(self, origin: LinkerOrigin) -> None:
+        self._origin, self._settings = origin, origin.settings
+
+    @cached_property
+    def _stored(self) -> "StoredLinker":
+        """Opened at the first call, so that bad arguments are refused before any long work."""
+        return self._origin.open()
 
     def link(
         self,
         terms: Table,
         *,
         out: PathLike | None = None,
-        to: _Sources = (),
+        to: _Names = (),
+        under: _Names = (),
+        domain: _Names = (),
+        concept_class: _Names = (),
+        standard: bool = False,
         precision: float = 0.98,
         best_guess: bool = False,
         top: int = 1,
@@ -82,10 +88,10 @@ class Linker:
         """As the function `link`."""
         from atomlink.commands.link import link
         from atomlink.commands.link_options import LinkFiles
-        from atomlink.matching.linking.linker import LinkOptions
+        from atomlink.matching.tasks.link.linker import LinkOptions
 
         options, reading = (
-            LinkOptions(_listed(to), precision, best_guess, top),
+            LinkOptions(_wanted(to, under, domain, concept_class, standard), precision, best_guess, top),
             _of_terms(column, sheet, encoding),
         )
         # Verdicts may come in the user's own columns, or in any others.
@@ -119,26 +125,43 @@ class Linker:
                 )
             roles = roles_of(terms.columns, reading, "The DataFrame")
             names = [terms.columns[roles.index(role)] for role in ("term", *FURTHER_TERMS) if role in roles]
-            return link_frame(terms, names, self._stored(), options)
+            return link_frame(terms, names, self._stored, options)
         if is_path(terms) and not out:
             raise InputError(f"{terms} is taken for a file, which needs `out`. Put a single term in a list.")
         origin = locate_table(terms, alike, self._settings) if is_path(terms) else None
-        outputs = files.outputs([*self._inputs, *filter(None, [origin])])
+        outputs = files.outputs([*self._origin.inputs, *filter(None, [origin])])
         terms = terms if is_path(terms) or hasattr(terms, "__len__") else list(terms)
         given = _sheet_of(terms, reading, self._settings)
         if not origin and says_verdicts(given.table.column_names):
             origin = locate_table(given.table, alike, self._settings, "the table")
-        answers, summary = link(given, origin, self._stored(), options, files, outputs, self._settings)
+        answers, summary = link(given, origin, self._stored, options, files, outputs, self._settings)
         return summary if is_path(terms) else _beside(terms, answers)
 
-    def lookup(self, *terms: str | Sequence[str], to: _Sources = (), top: int = 5) -> Result:
+    def lookup(
+        self,
+        *terms: str | Sequence[str],
+        to: _Names = (),
+        under: _Names = (),
+        domain: _Names = (),
+        concept_class: _Names = (),
+        standard: bool = False,
+        top: int = 5,
+    ) -> Result:
         """As the function `lookup`."""
-        texts, linker = [text for own in terms for text in _listed(own)], self._stored().linker
-        return {"terms": [linker.lookup(text, _listed(to), top) for text in as_text(texts).to_pylist()]}
+        from atomlink.matching.tasks.link.lookup import lookup
+
+        texts = as_text(
+            [text for own in terms for text in ([own] if isinstance(own, str) else own or ())]
+        ).to_pylist()
+        wanted = _wanted(to, under, domain, concept_class, standard)
+        return {"terms": [lookup(self._stored.linker, text, wanted, top) for text in texts]}
 
 
+@saying_what_to_install
 def load_linker(
     *,
+    vocabulary: _Paths = (),
+    model_dir: PathLike | None = None,
     examples: Table = None,
     column: Column = None,
     sheet: str | None = None,
@@ -149,20 +172,26 @@ def load_linker(
     config: PathLike = "default",
     settings: Overrides = None,
 ) -> Linker:
-    """Open a release once, to call `link` and `lookup` many times."""
+    """Open a release, or the `vocabulary` files, once, to call `link` and `lookup` many times."""
     reading = table_options(column, sheet, encoding)
-    linker = _linker(
-        examples, reading, (), workers, lake, release, settings_of(config, settings, lake, release)
-    )
-    linker._stored()
+    chosen = settings_of(config, settings, lake, release)
+    linker = _linker(vocabulary, model_dir, examples, reading, (), workers, lake, release, chosen)
+    _ = linker._stored.linker
     return linker
 
 
+@saying_what_to_install
 def link(
     terms: Table,
     *,
     out: PathLike | None = None,
-    to: _Sources = (),
+    vocabulary: _Paths = (),
+    model_dir: PathLike | None = None,
+    to: _Names = (),
+    under: _Names = (),
+    domain: _Names = (),
+    concept_class: _Names = (),
+    standard: bool = False,
     examples: Table = None,
     precision: float = 0.98,
     best_guess: bool = False,
@@ -187,6 +216,9 @@ def link(
 ) -> Any:
     """Find each term's concept, and its code in one of the sources `to`.
 
+    The concepts are those of the `vocabulary` files, or else of a release in the lake. `under`, `domain`,
+    `concept_class` and `standard` limit the candidates, and the encoder in `model_dir` helps to find them.
+
     A pandas, Arrow or Spark table comes back with the `link_` columns added, and a list as a list of
     dictionaries. A file is written to `out`, and a summary comes back. `examples` are trusted mappings.
     `reviewed` holds verdicts on these rows, and `previous` is an earlier output whose verdicts carry over.
@@ -198,9 +230,8 @@ def link(
         if role not in ("code", "source", "count")
     }
     of_examples = replace(reading, headers=shared, must_fit=False)
-    linker = _linker(
-        examples, of_examples, to, workers, lake, release, settings_of(config, settings, lake, release)
-    )
+    chosen = settings_of(config, settings, lake, release)
+    linker = _linker(vocabulary, model_dir, examples, of_examples, to, workers, lake, release, chosen)
     files = {
         "out": out,
         "sssom": sssom,
@@ -213,6 +244,10 @@ def link(
     return linker.link(
         terms,
         to=to,
+        under=under,
+        domain=domain,
+        concept_class=concept_class,
+        standard=standard,
         precision=precision,
         best_guess=best_guess,
         top=top,
@@ -226,9 +261,16 @@ def link(
     )
 
 
+@saying_what_to_install
 def lookup(
     *terms: str | Sequence[str],
-    to: _Sources = (),
+    vocabulary: _Paths = (),
+    model_dir: PathLike | None = None,
+    to: _Names = (),
+    under: _Names = (),
+    domain: _Names = (),
+    concept_class: _Names = (),
+    standard: bool = False,
     top: int = 5,
     examples: Table = None,
     lake: PathLike = "lake",
@@ -237,15 +279,18 @@ def lookup(
     settings: Overrides = None,
 ) -> Result:
     """The likeliest concepts of each term, with their codes, names and parents."""
-    linker = _linker(
-        examples, TableOptions(), to, 1, lake, release, settings_of(config, settings, lake, release)
+    chosen = settings_of(config, settings, lake, release)
+    linker = _linker(vocabulary, model_dir, examples, TableOptions(), to, 1, lake, release, chosen)
+    return linker.lookup(
+        *terms, to=to, under=under, domain=domain, concept_class=concept_class, standard=standard, top=top
     )
-    return linker.lookup(*terms, to=to, top=top)
 
 
+@saying_what_to_install
 def embed(
     terms: Table,
     *,
+    model_dir: PathLike | None = None,
     out: PathLike | None = None,
     column: Column = None,
     sheet: str | None = None,
@@ -256,8 +301,8 @@ def embed(
     config: PathLike = "default",
     settings: Overrides = None,
 ) -> Any:
-    """Each term's vector from the release's encoder: as Parquet in `out`, or else as a NumPy matrix."""
-    from atomlink.commands import embed, link_index
+    """Each term's vector from `model_dir` or the release's encoder: as Parquet in `out`, or as a matrix."""
+    from atomlink.commands import embed, link_index, train_model
 
     chosen = settings_of(config, settings, lake, release)
     file = locate(out, chosen) if out else None
@@ -265,36 +310,44 @@ def embed(
         raise InputError(f"--out: vectors are written as Parquet, so {file.name} should end in .parquet.")
     Outputs.of_options({"--out": file}, [locate(terms, chosen)] if is_path(terms) else [])
     texts = _sheet_of(terms, table_options(column, sheet, encoding), chosen).terms
-    matcher = train_model.current_matcher_of(_release_or_sample(lake, release, chosen), workers, chosen)
-    encoder = link_index.encoder_of(matcher, chosen)
+    if model_dir:
+        model = locate(model_dir, chosen)
+    else:
+        own = release_or_sample(locate(lake, chosen), release, chosen)
+        model = link_index.own_encoder(own) or train_model.matcher_of(own, workers, chosen)
+    encoder = load_encoder(model)
     return embed.embed(texts, encoder, file) if file else embed.vectors_of(texts, encoder)
 
 
 def _linker(
+    vocabulary: _Paths,
+    model_dir: PathLike | None,
     examples: Table,
     reading: TableOptions,
-    to: _Sources,
+    to: _Names,
     workers: int,
     lake: PathLike,
     name: str | None,
     settings: Settings,
 ) -> Linker:
-    """It opens the release at its first call, so that bad arguments are refused before any long work."""
+    if vocabulary and name:
+        raise InputError("Give --vocabulary or --release, and not both.")
     # An example's code is its answer. Roles that are given for the examples alone win.
     roles = sorted(reading.headers, key=lambda role: role.startswith(_OF_EXAMPLES))
     plain = {role.removeprefix(_OF_EXAMPLES): reading.headers[role] for role in roles}
     headers = {f"target_{role}" if role in ("code", "source") else role: own for role, own in plain.items()}
     files = _tables(examples, replace(reading, headers=headers), settings, "examples")
+    vocabularies = locate_all(vocabulary or (), settings)
+    model = locate(model_dir, settings) if model_dir else None
+    return Linker(
+        LinkerOrigin(vocabularies, locate(lake, settings), name, model, files, _listed(to), workers, settings)
+    )
 
-    @cache
-    def stored() -> "StoredLinker":
-        from atomlink.commands.link_index import linker_of
 
-        given, release = list(map(read_verdicts, files)), _release_or_sample(lake, name, settings)
-        linker = linker_of(release, _listed(to), workers, settings)
-        return linker.taught(given, _listed(to), settings.seed) if files else linker
+def _wanted(to: _Names, under: _Names, domain: _Names, concept_class: _Names, standard: bool) -> "Wanted":
+    from atomlink.matching.tasks.link.scope import Wanted
 
-    return Linker(stored, files, settings)
+    return Wanted(_listed(to), _listed(under), _listed(domain), _listed(concept_class), standard)
 
 
 def _tables(given: Tables, reading: TableOptions, settings: Settings, name: str) -> list[Location]:
@@ -307,15 +360,8 @@ def _tables(given: Tables, reading: TableOptions, settings: Settings, name: str)
     return [locate_table(own, reading, settings, name) for own in (given if is_several else [given])]
 
 
-def _release_or_sample(lake: PathLike, name: str | None, settings: Settings) -> Release:
-    """The built-in sample is ingested when it is first asked for."""
-    if name == SAMPLE.name and not (release := Release.named(locate(lake, settings), name)).is_ingested:
-        say(describe_stage(data_stages.ingest(release, find_input([locate(SAMPLE, settings)]), settings)))
-    return release_in(lake, name, settings)
-
-
-def _listed(given: _Sources | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
+def _listed(given: _Names | None) -> tuple[str, ...]:
+    return (str(given),) if isinstance(given, str | int) else tuple(map(str, given or ()))
 
 
 def _of_terms(column: Column, sheet: str | None, encoding: str | None) -> TableOptions:

@@ -19,6 +19,7 @@ from atomlink.api._arguments import (
     settings_of,
     table_options,
 )
+from atomlink.api._distribution import saying_what_to_install
 from atomlink.commands import data_stages, train_model
 from atomlink.config import Settings
 from atomlink.distributed.launch import check_workers
@@ -31,6 +32,7 @@ from atomlink.models.registry import MATCHER
 from atomlink.stages.ingest.inputs import Input, recipe_of
 
 
+@saying_what_to_install
 def run(
     *inputs: Table,
     previous: str | None = None,
@@ -62,6 +64,7 @@ def run(
     return run_release.plan(*arguments, chosen) if dry_run else run_release.run(*arguments, workers, chosen)
 
 
+@saying_what_to_install
 def ingest(
     *inputs: Table,
     column: Column = None,
@@ -78,6 +81,7 @@ def ingest(
     return data_stages.ingest(target, given, settings_of(config, settings, lake, target.name))
 
 
+@saying_what_to_install
 def pairs(
     *,
     lake: PathLike = "lake",
@@ -90,6 +94,7 @@ def pairs(
     return data_stages.pairs(release_in(lake, release, chosen), chosen)
 
 
+@saying_what_to_install
 def features(
     *,
     lake: PathLike = "lake",
@@ -102,6 +107,7 @@ def features(
     return data_stages.features(release_in(lake, release, chosen), chosen)
 
 
+@saying_what_to_install
 def vectors(
     *,
     lake: PathLike = "lake",
@@ -114,6 +120,7 @@ def vectors(
     return data_stages.vectors(release_in(lake, release, chosen), chosen)
 
 
+@saying_what_to_install
 def train(
     *,
     model: str | None = None,
@@ -151,6 +158,7 @@ def train(
     return train_model.train_on_pairs(read_pairs(file, labelled=True), folder, workers, chosen, start)
 
 
+@saying_what_to_install
 def evaluate(
     model_dir: PathLike,
     *,
@@ -186,6 +194,7 @@ def evaluate(
     ]
 
 
+@saying_what_to_install
 def apply(
     inserted: PathLike,
     *,
@@ -202,6 +211,7 @@ def apply(
     return apply.apply(locate(inserted, chosen), name, locate(lake, chosen), release, chosen)
 
 
+@saying_what_to_install
 def export(
     *,
     out: PathLike,
@@ -217,6 +227,7 @@ def export(
     return export.export(release_in(lake, release, chosen), locate(out, chosen))
 
 
+@saying_what_to_install
 def diff(
     old: str, new: str, *, lake: PathLike = "lake", config: PathLike = "default", settings: Overrides = None
 ) -> Result:
@@ -227,6 +238,7 @@ def diff(
     return succession.diff(release_in(lake, old, chosen), release_in(lake, new, chosen), chosen)
 
 
+@saying_what_to_install
 def report(
     *,
     model_dir: PathLike | None = None,
@@ -245,6 +257,7 @@ def report(
     return run_release.report(release_in(lake, release, chosen), model, file, workers, chosen)
 
 
+@saying_what_to_install
 def releases(*, lake: PathLike = "lake", config: PathLike = "default", settings: Overrides = None) -> Result:
     """The lake's releases, tables and models, and which of them are stale."""
     from atomlink.commands import upkeep
@@ -252,6 +265,7 @@ def releases(*, lake: PathLike = "lake", config: PathLike = "default", settings:
     return upkeep.inventory(locate(lake, settings_of(config, settings)))
 
 
+@saying_what_to_install
 def clean(
     *,
     keep: PathLike | Sequence[PathLike] = (),
@@ -274,6 +288,7 @@ def clean(
     )
 
 
+@saying_what_to_install
 def restore(
     model_dir: PathLike | None = None,
     *,
@@ -291,6 +306,7 @@ def restore(
     return restore.restore_atoms(release_in(lake, release, chosen))
 
 
+@saying_what_to_install
 def doctor(
     *,
     store_jars: PathLike | None = None,
@@ -329,4 +345,4 @@ def _without_release(config: PathLike) -> PathLike:
 def _is_from(release: Release, given: Input, settings: Settings) -> bool:
     """Or another program has changed its atoms, which must then be ingested again."""
     stored = release.find(ATOMS)
-    return not stored or stored.manifest.recipe.inputs == recipe_of(given, settings.ingest).inputs
+    return not stored or stored.manifest.recipe.inputs == recipe_of([given], settings.ingest).inputs

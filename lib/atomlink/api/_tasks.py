@@ -17,8 +17,10 @@ from atomlink.api._arguments import (
     settings_of,
     table_options,
 )
+from atomlink.api._distribution import saying_what_to_install
 
 
+@saying_what_to_install
 def score(
     model_dir: PathLike,
     pairs: Table,
@@ -41,6 +43,7 @@ def score(
     return evaluate_model.score(locate(model_dir, chosen), file, verdict)
 
 
+@saying_what_to_install
 def insert(
     terms: Table,
     *,
@@ -77,6 +80,7 @@ def insert(
     )
 
 
+@saying_what_to_install
 def align(
     first: Table,
     second: Table,
@@ -110,6 +114,7 @@ def align(
     )
 
 
+@saying_what_to_install
 def cluster(
     *,
     workers: int = 1,

@@ -1,7 +1,5 @@
 """The commands."""
 
-import csv
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -93,13 +91,15 @@ def score(
     **shared: Any,
 ) -> None:
     """Print left, right and score as TSV, one row for each row of a file."""
+    from atomlink.formats.tabular.writers import to_tsv
+
     rows = api.score(model_dir, file, verdict=verdict, **shared)
-    writer = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    writer.writerow(("left", "right", "score", *["verdict"] * verdict))
-    for left, right, value, *is_synonym in rows:
-        writer.writerow(
-            (left, right, f"{value:.6f}", *("synonym" if own else "different" for own in is_synonym))
-        )
+    header, verdicts = ("left", "right", "score", *["verdict"] * verdict), ("different", "synonym")
+    cells = (
+        (left, right, f"{value:.6f}", *(verdicts[bool(own)] for own in rest))
+        for left, right, value, *rest in rows
+    )
+    print(to_tsv(header, cells).decode(), end="")
 
 
 @command(*READS_TABLE, "workers", *IN_LAKE)

@@ -20,7 +20,7 @@ from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS
 from atomlink.machine import cache_folder
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.tasks import alignment
 from atomlink.matching.tasks.insertion_files import MAPPINGS, VERDICTS, reference_of

@@ -7,7 +7,7 @@ from atomlink.folds import concept_folds, digest_of
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import CLUSTERS, DUPLICATES
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.model_store import read_card
 from atomlink.results import Json
 

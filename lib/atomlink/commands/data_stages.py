@@ -2,24 +2,24 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from atomlink.commands.release_settings import announce, table_changes
 from atomlink.config import Settings
 from atomlink.console import warn
 from atomlink.datasets.model_inputs import inputs_of
+from atomlink.datasets.node_cache import NodeCache
 from atomlink.errors import InputError
 from atomlink.folds import FoldLineage
 from atomlink.formats.rrf import is_table_file
-from atomlink.lake.lineage import current_table, derived_table, remembered
+from atomlink.lake.lineage import current_table, derived_table
 from atomlink.lake.manifest import Manifest, Recipe
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, PAIRS, VECTORS, Table
-from atomlink.machine import cache_folder
 from atomlink.models.registry import model_of
 from atomlink.results import Json, stage_result
-from atomlink.stages.ingest.inputs import Archives, Input, recipe_of
+from atomlink.stages.ingest.inputs import Input, Ontologies, opened, recipe_of
 from atomlink.storage import Location
 
 if TYPE_CHECKING:
@@ -35,18 +35,22 @@ def ingest(release: Release, given: Input, settings: Settings) -> Json:
         )
 
     def build(recipe: Recipe) -> Manifest:
-        from atomlink.stages.ingest.build_atoms import ingest
+        with opened([given], release.location) as (files,):
+            if isinstance(files, Ontologies):
+                from atomlink.stages.ingest.without_spark import ingest_without_spark
 
-        opened = given.unpacked(release.location) if isinstance(given, Archives) else nullcontext(given)
-        with opened as files, spark("ingest", settings) as session:
-            return ingest(session, release, files, settings.ingest, recipe)
+                return ingest_without_spark(release, files, settings.ingest, recipe)
+            from atomlink.stages.ingest.build_atoms import ingest
+
+            with spark("ingest", settings) as session:
+                return ingest(session, release, files, settings.ingest, recipe)
 
     return unless_current(release, ATOMS, recipe, build)
 
 
 def ingest_recipe(release: Release, given: Input, settings: Settings) -> Recipe:
     """Atoms that were ingested before MRSTY and entry terms were read stay up to date, with their models."""
-    recipe = recipe_of(given, settings.ingest)
+    recipe = recipe_of([given], settings.ingest)
     inputs = {name: own for name, own in recipe.inputs.items() if not is_table_file(name, ["MRSTY"])}
     older = Recipe(
         stage="ingest", inputs=inputs, settings=settings.ingest.model_dump(exclude={"entry_term_types"})
@@ -125,18 +129,10 @@ def vectors(release: Release, settings: Settings) -> Json:
 def vectors_recipe(release: Release, settings: Settings) -> Recipe:
     inputs, chosen = {"features": release.snapshot(FEATURES).fingerprint}, {}
     if file := vectors_file(settings):
-        inputs["file"] = _remembered_checksum(file, settings)
+        inputs["file"] = NodeCache.of(settings.workers).checksum(file)
     else:
         chosen = settings.vectors.model_dump(exclude={"path"}) | {"seed": settings.seed}
     return Recipe(stage="vectors", inputs=inputs, settings=chosen)
-
-
-def _remembered_checksum(file: Location, settings: Settings) -> str:
-    """Word vectors take many gigabytes, and rarely change."""
-    state = {"uri": file.uri, "size": str(file.info().size), "time": str(file.info().mtime_ns)}
-    recipe = Recipe(stage="checksum", inputs=state, settings={})
-    note = Location.of(cache_folder(settings.workers.cache_dir)) / "checksums" / recipe.fingerprint
-    return remembered(note, recipe, dict, lambda: {"sha256": file.checksum()})["sha256"]
 
 
 def needs_vectors(settings: Settings) -> bool:

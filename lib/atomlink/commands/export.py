@@ -21,7 +21,4 @@ def export(release: Release, out: Location) -> Json:
         raise InputError(f"--out: {folder} holds a release that `export` did not write. Give another folder.")
     (folder / _MARK).write(b"")
     rows = export_release(release, folder)
-    for file in earlier:
-        if file.name not in (f"{name}.RRF" for name in (*rows, "MRFILES")):
-            file.delete()
     return {**stage_result("export", False, started), "release": release.name, "rows": rows, "path": str(out)}

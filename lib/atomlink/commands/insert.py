@@ -18,7 +18,7 @@ from atomlink.formats.mappings.verdict_files import read_verdicts
 from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import RETIRED
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher
 from atomlink.matching.tasks import insertion
@@ -103,7 +103,7 @@ class _Binder:
 
     def __init__(self, rows: Rows, release: Release, atoms: ReleaseView) -> None:
         self.rows, self.release, self.cuis = rows, release.name, atoms.cui.dictionary
-        self.retired = release.companion(atoms.snapshot, RETIRED).read(RETIRED.schema.names)
+        self.retired = atoms.table(RETIRED)
 
     def concepts(self, names: set[str]) -> Concepts:
         return Concepts(names, self.cuis, self.retired, self.release)

@@ -26,11 +26,11 @@ from atomlink.formats.mappings.verdict_files import header_of, read_verdict_file
 from atomlink.formats.mappings.verdicts import comment_of
 from atomlink.formats.tabular.term_sheets import TermSheet
 from atomlink.formats.tabular.writers import check_fits
-from atomlink.machine import collecting_garbage_rarely, usable_cores
-from atomlink.matching.data.catalog import NONE
-from atomlink.matching.linking.linker import LinkOptions, without_guesses
-from atomlink.matching.linking.reviewed_links import rejected_codes, reviewed_links
-from atomlink.matching.linking.runners_up import runners_up
+from atomlink.machine import collecting_garbage_rarely
+from atomlink.matching.catalog.catalog import NONE
+from atomlink.matching.tasks.link.linker import LinkOptions, without_guesses
+from atomlink.matching.tasks.link.reviewed_links import rejected_codes, reviewed_links
+from atomlink.matching.tasks.link.runners_up import runners_up
 from atomlink.matching.verdicts.review import Bound, Review, merged
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
@@ -49,14 +49,15 @@ def link(
     settings: Settings,
 ) -> tuple[pa.Table, Json]:
     """The columns to add, and their summary. `origin` is the sheet's file."""
-    started, release = time.monotonic(), stored.release.name
+    started, release = time.monotonic(), stored.atoms.name
     _check_headers(files, outputs, stored)
-    verdicts = SheetVerdicts(sheet, stored, options.to)
+    stored.linker.scope(options.wanted)
+    verdicts = SheetVerdicts(sheet, stored, options.wanted.to)
     carried = verdicts.carried(read_verdict_file(files.previous)) if files.previous else Carried()
     review = _review(verdicts, carried, origin, files, outputs)
     known = verdicts.bound(read_verdicts(files.reference), []) if files.reference else []
 
-    guesses = reviewed_links(stored.linker, sheet.terms, review, carried.accepted, options, usable_cores())
+    guesses = reviewed_links(stored.linker, sheet.terms, review, carried.accepted, options, stored.link_parts)
     answers = guesses if options.best_guess else without_guesses(guesses)
     summary = {"release": release, "rows": len(answers), "precision": options.precision} | _counts(
         answers, sheet, review
@@ -64,7 +65,7 @@ def link(
     if files.previous:
         summary["previous"] = carried.counts(review, answers["link_status"].to_pylist())
     if files.reference:
-        concepts = pc.index_in(answers["link_concept"], stored.linker.release.codes.cuis).fill_null(NONE)
+        concepts = pc.index_in(answers["link_concept"], stored.linker.dictionary.codes.cuis).fill_null(NONE)
         summary["reference"] = agreement_with(
             files.reference, known, concepts.to_pylist(), answers["link_status"].to_pylist()
         )
@@ -75,7 +76,7 @@ def link(
         if files.has_exports:
             from atomlink.commands.link_exports import write_exports
 
-            write_exports(draft, files, sheet, stored.without_restricted(guesses, settings), review)
+            write_exports(draft, files, sheet, guesses, review, stored, options, settings)
         if files.page:
             from atomlink.commands.link_page import link_page
 
@@ -126,7 +127,7 @@ def _review(
             "Give it to --reviewed, and name another --sssom."
         )
     every = without_exported([carried.verdicts, verdicts.listed(own), *examples, *given])
-    review = merged(every, replaced, release=stored.release.name)
+    review = merged(every, replaced, release=stored.atoms.name)
     check_covered(review, replaced, "Give it to --reviewed or --previous, and name another file to write")
     return review
 
@@ -145,7 +146,7 @@ def _in_output(out: Location, verdicts: SheetVerdicts, checksum: str) -> list[Bo
 
 def _note_of(checksum: str, stored: StoredLinker) -> Path:
     """A file that says that an output with this checksum holds no verdict, which spares reading it."""
-    folder = stored.cache.folder / OUTPUT_NOTES
+    folder = stored.atoms.cache.folder / OUTPUT_NOTES
     folder.mkdir(exist_ok=True)
     return folder / checksum
 
@@ -170,7 +171,7 @@ def _added_columns(
 ) -> pa.Table:
     standing, size = review.verdicts(), len(answers)
     written = (answers[f"link_{name}"].combine_chunks() for name in ("status", "concept", "source", "code"))
-    records = to_records([verdicts.ids, pa.repeat(verdicts.stored.release.name, size), *written], standing)
+    records = to_records([verdicts.ids, pa.repeat(verdicts.stored.atoms.name, size), *written], standing)
     notes = np.full((3, size), "", object)
     for row, own in standing.items():
         reviewer = review.deciding[row][0].verdict.reviewer if row in review.deciding else ""
@@ -186,4 +187,8 @@ def _added_columns(
     return pa.table(
         columns
         | dict(zip(REVIEW_COLUMNS, [*(pa.array(own, pa.string()) for own in notes), records], strict=True))
+        | {
+            f"link_{name}": own
+            for name, own in verdicts.stored.linker.dictionary.codes.details(answers).items()
+        }
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from atomlink.commands.outputs import Outputs
 from atomlink.errors import InputError
 from atomlink.formats.tabular.writers import format_of
+from atomlink.formats.terminologies.downloads import main_file
 from atomlink.storage import Location
 
 
@@ -33,12 +34,19 @@ class LinkFiles:
         for option, file in (("--out", self.out), ("--omop", self.omop)):
             if file:
                 format_of(file, option)
-        if self.athena and not ((self.omop or self.usagi) and self.athena.is_folder()):
+        if self.athena and not (
+            (self.omop or self.usagi) and (main_file(self.athena) or self.athena.is_file())
+        ):
             raise InputError(
-                "--athena names the folder of an Athena download, and goes with --omop or --usagi."
+                "--athena names an Athena download, as its zip or as the folder that has CONCEPT.csv and "
+                "CONCEPT_RELATIONSHIP.csv. It goes with --omop or --usagi."
             )
         read = [*inputs, *self.reviewed, *filter(None, (self.previous, self.reference))]
         # Only an Athena download's own tables are inputs, so that results may be written beside them.
-        read += [file for file in self.athena.children() if file.stem.isupper()] if self.athena else []
+        read += (
+            [self.athena, *(own for own in self.athena.children() if own.stem.isupper())]
+            if self.athena
+            else []
+        )
         written = ("out", "sssom", "omop", "usagi", "conceptmap", "page")
         return Outputs.of_options({f"--{name}": getattr(self, name) for name in written}, read)

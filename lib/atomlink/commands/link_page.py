@@ -6,11 +6,9 @@ from atomlink.commands.link_verdicts import SheetVerdicts
 from atomlink.config import Settings
 from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.mappings.verdicts import NEW
-from atomlink.lake.release import Release
 from atomlink.lake.schemas import RESTRICTED
-from atomlink.matching.data.release_view import ReleaseView
 from atomlink.matching.decisions import without_names
-from atomlink.matching.linking.linker import LinkOptions
+from atomlink.matching.tasks.link.linker import LinkOptions
 from atomlink.matching.verdicts.review import Review
 from atomlink.report.html.concept_cards import Card, release_cards
 from atomlink.report.html.review_page import MAX_ROWS, Offer, ReviewRow, review_page
@@ -50,7 +48,7 @@ def link_page(
     others = stored.linker.candidates(
         [listed.names[at][0] for at in shown],
         [rejections.get(at, ()) for at in shown],
-        options.to,
+        options.wanted,
         _CANDIDATES,
     )
     # The row's own answer comes with the code that the output has.
@@ -59,7 +57,7 @@ def link_page(
     }
     for other in stored.without_restricted(others, settings).to_pylist():
         offers[shown[other["row"]]].setdefault(other["link_concept"], _offer(other))
-    atoms = ReleaseView.of(Release(stored.atoms.location.parent), settings)
+    atoms = stored.atoms.untagged
     hidden = atoms.hidden(settings.report)
     restricted = (
         set(atoms.names.texts.filter(hidden).to_pylist()) - set(atoms.names.texts.filter(~hidden).to_pylist())

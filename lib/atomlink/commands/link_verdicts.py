@@ -17,7 +17,7 @@ from atomlink.formats.mappings.verdict_files import VerdictFile
 from atomlink.formats.mappings.verdicts import Verdict, Word
 from atomlink.formats.tabular.term_sheets import TermSheet
 from atomlink.formats.tabular.terms import NO_SOURCE, code_for
-from atomlink.matching.linking.code_targets import CodeTargets
+from atomlink.matching.tasks.link.code_targets import CodeTargets
 from atomlink.matching.verdicts.review import Bound, Review, Target
 from atomlink.matching.verdicts.rows import Rows
 
@@ -75,7 +75,7 @@ class SheetVerdicts:
         """With `unlisted`, the verdicts may be of another edition of the list or of the release."""
         if not verdicts:
             return []
-        targets = CodeTargets(verdicts, self.stored.linker.release.codes, self.stored.history, self.to)
+        targets = CodeTargets(verdicts, self.stored.linker.dictionary.codes, self.stored.history, self.to)
         target_of = partial(targets.target_of, is_carried_over=unlisted is not None)
         return self.rows.bound(targets.as_edited(verdicts), target_of, unlisted)
 

@@ -11,7 +11,7 @@ from atomlink.storage import Location
 
 
 def read_entries(file: Location, settings: Settings, **options: Any) -> list[SourceConcept]:
-    vocabulary = read_vocabulary(file, settings.ingest.synonym_scopes, **options)
+    vocabulary = read_vocabulary(file, settings.ingest, **options)
     dropped = counts(dict(sorted(vocabulary.dropped.items())))
     names = sum(len(entry.names) for entry in vocabulary.entries)
     say(f"{file.name}: {names:,} names of {len(vocabulary.entries):,} codes; dropped: {dropped or 'none'}")

@@ -40,6 +40,7 @@ def settings_of_release(release: Release, model: str | None) -> dict[str, Any]:
     for snapshot in latest_tables(release).values():
         if snapshot.table.stage in _STAGES:
             found |= dotted(snapshot.table.stage, snapshot.manifest.recipe.settings)
+    found.pop("ingest.codes", None)  # It tells how the files were read, and is no setting.
     return found
 
 

@@ -53,9 +53,9 @@ def insertion_test(old: Release, new: Release, matcher: Location, settings: Sett
 
 def _insert_new_atoms(old: Release, new: Release, matcher: Location, settings: Settings) -> Json:
     from atomlink.matching import rules
-    from atomlink.matching.data.catalog import NONE
-    from atomlink.matching.data.release_view import ReleaseView
-    from atomlink.matching.data.semantic_groups import semantic_groups
+    from atomlink.matching.catalog.catalog import NONE
+    from atomlink.matching.catalog.release_view import ReleaseView
+    from atomlink.matching.catalog.semantic_groups import semantic_groups
     from atomlink.matching.matcher_store import load_matcher
     from atomlink.matching.tasks import insertion
     from atomlink.matching.verdicts.review import Review

@@ -49,7 +49,7 @@ def matcher_card(
 def plan(
     release: Release, workers: int, settings: Settings, start: Location | None
 ) -> tuple[ModelCard, "Learn"]:
-    from atomlink.matching.data.release_view import ReleaseView
+    from atomlink.matching.catalog.release_view import ReleaseView
     from atomlink.matching.training import from_release
 
     atoms = ReleaseView.of(release, settings, workers)
@@ -85,7 +85,7 @@ def train(
     from atomlink.matching.training.encoder_training import EncoderTrainer
 
     earlier, drafts = load_matcher(start) if start else None, Checkpoints(out, card.fingerprint)
-    if earlier and not earlier.word_model.is_current:
+    if earlier and earlier.word_model.is_of_format_1:
         warn(f"{start} has the encoder of format version 1, so only its lexicon carries over.")
     trainer = EncoderTrainer(card, drafts.folder, settings, workers, earlier.word_model if earlier else None)
     matcher, summary = learn(trainer, earlier)

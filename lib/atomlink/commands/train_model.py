@@ -18,12 +18,11 @@ from atomlink.formats.tabular.pair_files import PairFile
 from atomlink.lake.lineage import is_current, is_made_from
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, FEATURES, VECTORS
-from atomlink.model_store import ModelCard, find_card, home_of, is_whole, read_card
+from atomlink.model_store import FORMAT_VERSION, ModelCard, find_card, home_of, is_whole
 from atomlink.models.registry import ENCODER, MATCHER, model_of
 from atomlink.report.terminal.summaries import describe_stage
 from atomlink.results import Json, stage_result
 from atomlink.storage import Location
-from atomlink.text.names import STEMMING
 
 
 def train(
@@ -79,21 +78,13 @@ def matcher_of(release: Release, workers: int, settings: Settings) -> Location:
         or (pinned and not is_current(pinned, release.snapshot(ATOMS)))
     ):
         say(f"Release {release.name} has no matcher for its current atoms, so one is trained first.")
+    elif pinned and not card.started_from and card.format_version < FORMAT_VERSION:
+        say(f"Release {release.name} has a matcher of an earlier atomlink, which is trained again first.")
     elif pinned and not card.started_from and _has_other_encoder(release, card, settings):
         say(f"Release {release.name} has a newer encoder than its matcher, which is trained again first.")
     else:
         return home
     train(release, home, workers, settings.changed("model", name=MATCHER))
-    return home
-
-
-def current_matcher_of(release: Release, workers: int, settings: Settings) -> Location:
-    """One that reads names by today's normaliser. An older matcher stays, and gets one beside it."""
-    settings = settings.changed("model", name=MATCHER, pretrained="")
-    if read_card(home := matcher_of(release, workers, settings)).stemming == STEMMING:
-        return home
-    home = home_of(release, f"{MATCHER}-2")
-    train(release, home, workers, settings)
     return home
 
 

@@ -59,7 +59,8 @@ def clean(
     if not dry_run:
         for learned in examples:
             forget_examples(learned)
-        shutil.rmtree(cache.folder / OUTPUT_NOTES, ignore_errors=True)
+        for derived in (cache.folder / OUTPUT_NOTES, *cache.outdated()):
+            shutil.rmtree(derived, ignore_errors=True)
     return {"dry_run": dry_run, "releases": freed, "cached_examples": len(examples)}
 
 

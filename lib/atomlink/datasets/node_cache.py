@@ -1,6 +1,7 @@
 """A release's per-atom data as arrays on this node's disk, which all its ranks memory-map."""
 
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -8,6 +9,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +23,16 @@ from atomlink.console import warn
 from atomlink.distributed.watchdog import SLOW_WORK, allowing, heartbeat
 from atomlink.errors import AtomlinkError
 from atomlink.evaluation.slices import Origins
+from atomlink.formats.table_files import options_of
+from atomlink.lake.lineage import remembered
 from atomlink.lake.manifest import Recipe
 from atomlink.lake.release import Snapshot
+from atomlink.locks import try_lock
 from atomlink.machine import cache_folder
 from atomlink.numeric.arrays import Array
-from atomlink.storage import try_lock
+from atomlink.storage import Location
 
-_LAYOUT_VERSION = 3
+_READ_EACH_TIME = 50_000_000  # bytes of a file, up to which its checksum is not remembered
 _SIZES = "sizes.txt"
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
@@ -54,11 +60,31 @@ class NodeCache:
         parts = tuple(map_array(folder / f"{part}.npy") for part in _SPARSE_PARTS)
         return sparse.csr_matrix(parts, tuple(np.load(folder / "shape.npy")))
 
+    def checksum(self, file: Location) -> str:
+        """That of a large file is remembered for as long as its size and time stay."""
+        if (info := file.info()).size <= _READ_EACH_TIME:
+            return file.checksum()
+        state = {"uri": file.uri, "size": str(info.size), "time": str(info.mtime_ns)}
+        recipe = Recipe(stage="checksum", inputs=state, settings={"options": str(options_of(file))})
+        note = Location.of(self.folder) / "checksums" / recipe.fingerprint
+        return remembered(note, recipe, dict, lambda: {"sha256": file.checksum()})["sha256"]
+
+    def outdated(self) -> list[Path]:
+        """What another version of atomlink has made, which this one never reads."""
+        return [
+            own
+            for own in self.folder.glob("staged/*")
+            if code_checksum() not in own.name and own.suffix != ".partial"
+        ]
+
     def staged(self, snapshot: Snapshot, options: list[str], write: Callable[[Path], None]) -> Path:
-        """The first rank to arrive writes the folder, and the others wait for it."""
         files = {file.name: "" for file in snapshot.files}  # Delta gives each file a unique name.
-        key = Recipe(stage="staging", inputs=files, settings={"options": options, "layout": _LAYOUT_VERSION})
-        folder = self.folder / "staged" / f"{snapshot.table.name}-{key.fingerprint}"
+        key = Recipe(stage="staging", inputs=files, settings={"options": options})
+        return self.made(snapshot.table.name, key.fingerprint, write)
+
+    def made(self, kind: str, fingerprint: str, write: Callable[[Path], None]) -> Path:
+        """The first process to arrive writes the folder, and the others wait for it."""
+        folder = self.folder / "staged" / f"{kind}-{fingerprint}-{code_checksum()}"
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)  # UMLS content is licensed.
         with folder.with_suffix(".lock").open("w") as lock, allowing(SLOW_WORK):
             while not try_lock(lock):
@@ -85,6 +111,19 @@ class NodeCache:
                         if not folder.is_dir():
                             raise
         return folder
+
+
+@cache
+def code_checksum() -> str:
+    """Of atomlink's own files, so that what a cache holds expires with the code that made it."""
+    digest, pending = hashlib.sha256(), [resources.files("atomlink")]
+    while pending:
+        for entry in sorted(pending.pop().iterdir(), key=lambda entry: entry.name):
+            if entry.name.endswith((".py", ".toml", ".npz")):
+                digest.update(entry.read_bytes())
+            elif entry.is_dir() and entry.name != "__pycache__":
+                pending.append(entry)
+    return digest.hexdigest()[:8]
 
 
 def _sizes(folder: Path) -> dict[str, int]:

@@ -1,7 +1,9 @@
 """Work on a release's names, on all of this process's cores."""
 
+import multiprocessing
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import pyarrow as pa
@@ -31,11 +33,25 @@ def in_parts(work: Callable[[pa.Array], _Result], texts: pa.Array) -> Iterator[_
         pa.concat_arrays([texts[at : at + _TEXTS_AT_ONCE]])
         for at in range(0, len(texts) or 1, _TEXTS_AT_ONCE)
     )
-    results: Iterator[_Result] = map(work, parts)
-    if len(texts) > 2 * _TEXTS_AT_ONCE:
-        import joblib
-
-        results = joblib.Parallel(usable_cores(), return_as="generator")(map(joblib.delayed(work), parts))
-    for result in results:
+    is_large = len(texts) > 2 * _TEXTS_AT_ONCE
+    for result in in_processes(work, parts, usable_cores()) if is_large else map(work, parts):
         heartbeat()
         yield result
+
+
+def in_processes(work: Callable[[_Item], _Result], items: Iterable[_Item], count: int) -> Iterator[_Result]:
+    """The results come in order. The processes end with the work, as they would keep their memory."""
+    if multiprocessing.current_process().daemon:  # A pool's worker may not start processes of its own.
+        yield from map(work, items)
+        return
+    from joblib.externals.loky import ProcessPoolExecutor  # Python's own would run the user's script again.
+
+    pool, pending = ProcessPoolExecutor(count), deque[Future[_Result]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * count:
+                yield pending.popleft().result()
+        yield from (own.result() for own in pending)
+    finally:
+        pool.shutdown(kill_workers=True)

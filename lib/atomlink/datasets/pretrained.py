@@ -1,5 +1,6 @@
 """Names as a pretrained transformer encodes them. Needs the `pretrained` extra."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from atomlink.config import ModelSettings
+from atomlink.config import ModelSettings, Settings
 from atomlink.distributed.watchdog import heartbeat
 from atomlink.errors import InputError
 from atomlink.numeric.arrays import Array, unit
@@ -18,6 +19,7 @@ from atomlink.text.meaning import lowered_if_opposite
 from atomlink.text.names import Names
 
 _NAMES_AT_ONCE, _LONGEST = 256, 64  # and tokens
+_POOLING = "1_Pooling/config.json"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,34 @@ def check_installed(settings: ModelSettings) -> None:
         raise InputError(
             "model.pretrained needs an optional extra. Install it: pip install 'atomlink[pretrained]'"
         )
+
+
+def with_own_pooling(settings: Settings) -> Settings:
+    """A sentence-transformers model says how it sums up a name. That holds unless the setting is given."""
+    name = settings.model.pretrained
+    if not name or "pooling" in settings.model.model_fields_set:
+        return settings
+    check_installed(settings.model)
+    from transformers.utils import cached_file
+
+    try:
+        file = cached_file(_place(name), _POOLING, _raise_exceptions_for_missing_entries=False)
+        stated = json.loads(Path(file).read_bytes()) if file else {"pooling_mode_cls_token": True}
+    except (OSError, ValueError) as error:
+        raise InputError(f"model.pretrained: {name} cannot be loaded: {str(error).splitlines()[0]}") from None
+    modes = [
+        key.removeprefix("pooling_mode_") for key, value in stated.items() if value is True and "mode" in key
+    ]
+    modes = [stated["pooling_mode"]] if "pooling_mode" in stated else modes
+    if len(modes) != 1 or (pooling := str(modes[0]).partition("_token")[0]) not in ("cls", "mean"):
+        raise InputError(
+            f"model.pretrained: {name} pools by {modes}. Choose with model.pooling: cls or mean."
+        )
+    return settings.changed("model", pooling=pooling)
+
+
+def _place(name: str) -> str:
+    return str(Path(name).expanduser()) if name.startswith("~") else name
 
 
 def encode(texts: Sequence[str], settings: ModelSettings) -> Array:
@@ -75,10 +105,9 @@ def _load(name: str) -> tuple[Any, Any]:
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    place = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         tokenizer, model = (
-            kind.from_pretrained(place, trust_remote_code=False) for kind in (AutoTokenizer, AutoModel)
+            kind.from_pretrained(_place(name), trust_remote_code=False) for kind in (AutoTokenizer, AutoModel)
         )
     except (OSError, ValueError) as error:
         raise InputError(f"model.pretrained: {name} cannot be loaded: {str(error).splitlines()[0]}") from None

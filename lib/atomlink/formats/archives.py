@@ -1,6 +1,7 @@
-"""NLM's downloads: zip files, and the .nlm files in them, which are zip files too."""
+"""Downloads: zip files, and NLM's .nlm files in them, which are zip files too."""
 
 import errno
+import re
 import shutil
 import zipfile
 import zlib
@@ -10,6 +11,8 @@ from typing import IO
 from atomlink.errors import InputError
 from atomlink.formats.limits import MAX_NESTING, check_expansion
 from atomlink.storage import Location
+
+_COPIES = re.compile(r"(^|/)(prescribe|AccessoryFiles)/", re.IGNORECASE)
 
 
 def unpack(archives: Sequence[Location], is_wanted: Callable[[str], bool], folder: Location) -> None:
@@ -53,9 +56,20 @@ def unpack(archives: Sequence[Location], is_wanted: Callable[[str], bool], folde
             copy_from(stream, str(archive), 1)
 
 
+def member_names(file: Location) -> list[str]:
+    """A damaged archive has none, and `unpack` says what is wrong with it."""
+    try:
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            return list(map(_last_name, archive.infolist()))
+    except (zipfile.BadZipFile, ValueError, OSError, RuntimeError):
+        return []
+
+
 def _chosen(archive: zipfile.ZipFile, is_wanted: Callable[[str], bool]) -> list[zipfile.ZipInfo]:
     """The full download also holds a zip of MetamorphoSys, so a plain zip is only a last resort."""
     members = [member for member in archive.infolist() if not _last_name(member).startswith(".")]
+    # RxNorm and LOINC repeat some of their rows under the same name: as a subset, and as accessories.
+    members = [m for m in members if not _COPIES.search(m.filename)] or members
     chosen = [m for m in members if is_wanted(_last_name(m)) or m.filename.lower().endswith(".nlm")]
     has_tables = any(".RRF" in member.filename.upper() for member in members)
     return chosen or [m for m in members if m.filename.lower().endswith(".zip") and not has_tables]

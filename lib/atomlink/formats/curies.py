@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-OBO = "http://purl.obolibrary.org/obo/"
+from atomlink.formats.sources import known_source
+
 _UNDECLARED = "https://example.org/"  # Reserved for examples, so it can never be another's namespace.
 _PREFIX = r"[A-Za-z][\w.-]*"
 _OBO_STYLE = re.compile(r"([A-Za-z][A-Za-z0-9]*)_([A-Za-z]*\d\w*)")
@@ -59,14 +60,22 @@ def _halves(iri: str) -> tuple[str, str]:
 
 
 def table_identity(source: str, code: str) -> tuple[str, str]:
-    """A CURIE and an IRI for a code whose namespace nobody has declared."""
+    """A CURIE and an IRI for a code whose file declares no namespace."""
     if re.fullmatch(r"https?://\S+[^#/]", code):
         return Prefixes().curie(code), code
     if own := re.fullmatch(rf"({_PREFIX}):(\S+)", code, re.ASCII):
         source, code = own.groups()
     prefix = re.sub(r"^(?=[^A-Za-z])", "s", re.sub(r"[^\w.-]+", "_", source, flags=re.ASCII))
     local = quote(code, safe="")
-    return f"{prefix}:{local}", f"{_UNDECLARED}{prefix}/{local}"
+    return f"{prefix}:{local}", (known_source(source).namespace or undeclared_namespace(prefix)) + local
+
+
+def undeclared_namespace(source: str) -> str:
+    return f"{_UNDECLARED}{quote(source, safe='')}/"
+
+
+def is_declared(iri: str) -> bool:
+    return not iri.startswith(_UNDECLARED)
 
 
 def concept_identity(cui: str) -> tuple[str, str]:

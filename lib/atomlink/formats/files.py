@@ -14,12 +14,7 @@ from atomlink.formats.table_files import options_of
 from atomlink.storage import Location
 
 ZIP_MAGIC, OLD_WORKBOOK_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_HIGH = r"[\xa1-\xaa\xac-\xaf\xb4\xb6-\xba\xbc-\xde\xe0-\xff]"  # without quote marks and the signs of units
-# What Windows-1252 makes of Cyrillic and Chinese, of Central European letters, and of damaged UTF-8.
-_NOT_WESTERN = re.compile(
-    rf"({_HIGH})(?!\1){_HIGH}{{2}}|[a-ln-z][£¥¹³¼¾¿¯Ÿì][a-z]|[øìù][áéíý]|œæ|èk|[šž]\w*[æè]|ý\w*[þð]|[þð]\w*ý"
-    r"|[ÂÃÎÏ][\xa0-\xbf]|â€"
-)
+_NOT_ASCII = re.compile(r"\w{0,20}[^\0-\x7f]\w{0,20}")
 _WEB_PAGE = re.compile(r"\s*(<!doctype html|<html|<table|<meta)", re.IGNORECASE)
 
 
@@ -60,10 +55,10 @@ def to_text(data: bytes, file: Location) -> str:
         raise InputError(f"{file} is not a text file.")
     if _WEB_PAGE.match(text):
         raise InputError(f"{file} is an HTML page. If it holds a table, save that as xlsx or CSV.")
-    if not stated and encoding.endswith("1252") and (found := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
-        if odd := _NOT_WESTERN.search(text):
-            line = text.count("\n", 0, odd.start()) + 1
-            raise InputError(f"{file}, line {line}: {odd[0]!r} suggests another code page. {remedy}")
+    if not stated and not encoding.lower().startswith("utf") and (found := _NOT_ASCII.search(text)):
+        if not encoding.endswith("1252"):
+            line = text.count("\n", 0, found.start()) + 1
+            raise InputError(f"{file}, line {line}: this may be {found[0]!r}, in {encoding}. {remedy}")
         _warn_once(
             f"{file.name} is read as Windows-1252, as in {found[0]!r}. If that is wrong, give --encoding."
         )

@@ -7,7 +7,9 @@ MAX_LINE = 1 << 20
 MAX_NAME = 20_000  # The UMLS's longest has about 4,000 characters.
 MAX_NESTING = 3
 MAX_EXPANSION = 200  # Real files shrink at most about 30 times.
+MAX_DEPTH = 256  # of XML's elements, as in libxml2
 _ALWAYS_ALLOWED = 64 << 20
+_BYTES_PER_CELL = 32  # that even an empty one takes in memory
 
 
 def check_name(name: str, place: object) -> str:
@@ -32,4 +34,13 @@ def check_expansion(packed: int, unpacked: int, place: object) -> None:
         raise InputError(
             f"{place} expands to more than {MAX_EXPANSION} times its size, which real data does not. "
             "If you trust it, unpack it yourself."
+        )
+
+
+def check_cells(cells: int, packed: int, place: object) -> None:
+    """Workbooks and Parquet store empty and repeated cells in next to no space."""
+    if cells * _BYTES_PER_CELL > unpacked_limit(packed):
+        raise InputError(
+            f"{place} spans {cells:,} cells, and the limit for a file of its size is "
+            f"{unpacked_limit(packed) // _BYTES_PER_CELL:,}. Delete any stray cell, or save it as CSV."
         )

@@ -32,10 +32,39 @@ COLUMNS = {
         "MRHIER": "CUI AUI CXN PAUI SAB RELA PTR HCD CVF",
         "MRCUI": "CUI1 VER REL RELA MAPREASON CUI2 MAPIN",
         "MRSTY": "CUI TUI STN STY ATUI CVF",
+        "MRSAB": "VCUI RCUI VSAB RSAB SON SF SVER VSTART VEND IMETA RMETA SLC SCC SRL TFR CFR CXTY "
+        "TTYL ATNL LAT CENC CURVER SABIN SSN SCIT",
+        "MRDEF": "CUI AUI ATUI SATUI SAB DEF SUPPRESS CVF",
         "MRFILES": "FIL DES FMT CLS RWS BTS",
     }.items()
 }
-_IN_RXNORM = {"MRCONSO": "RXNCONSO", "MRREL": "RXNREL", "MRSTY": "RXNSTY"}  # They have the same columns.
+ATOM_COLUMNS = ("CUI", "LAT", "AUI", "SCUI", "SDUI", "SAB", "TTY", "CODE", "STR", "SRL", "SUPPRESS")
+LINK_COLUMNS = {
+    "MRREL": ("CUI1", "AUI1", "STYPE1", "REL", "CUI2", "AUI2", "STYPE2", "RELA", "SAB", "SUPPRESS"),
+    "MRHIER": ("AUI", "PAUI", "SAB"),
+}
+TO_THE_PARENT = ("PAR", "RB")  # With these, the second of a row is the first's parent.
+BROADER_RELATIONS = ("", "isa", "inverse_isa")  # RB and RN also carry trade names and mappings.
+SUPPRESSED = ("O", "Y", "E")
+RXNORM = "RXNORM"
+RXNORM_NAMES = (
+    "SCD",
+    "SBD",
+    "BN",
+    "PIN",
+    "MIN",
+    "SCDC",
+    "SBDC",
+    "SCDF",
+    "SBDF",
+    "SCDG",
+    "SBDG",
+    "GPCK",
+    "BPCK",
+    "DF",
+)
+# They have the same columns.
+_IN_RXNORM = {"MRCONSO": "RXNCONSO", "MRREL": "RXNREL", "MRSTY": "RXNSTY", "MRSAB": "RXNSAB"}
 _REQUIRED = {"MRCONSO": ("CUI", "AUI", "SAB")}
 FOLDERS = ("META", "RRF")
 _PIECE_BYTES = 64 << 20
@@ -50,6 +79,13 @@ class RrfTable:
 
     def __str__(self) -> str:
         return str(self.parts[0]) + (f" to {self.parts[-1].name}" if len(self.parts) > 1 else "")
+
+    def check_total(self, total: int) -> None:
+        if self.declared_rows is not None and total < self.declared_rows:
+            raise InputError(
+                f"{self}: {total:,} rows, but MRFILES.RRF declares {self.declared_rows:,}. "
+                "Is a part missing? If you cut the file down yourself, remove its line from MRFILES.RRF."
+            )
 
 
 @dataclass(frozen=True)
@@ -90,7 +126,7 @@ def find_tables(release: Location) -> dict[str, RrfTable]:
             declared = _declared_rows(files)
             tables = {
                 name: RrfTable(name, _parts(files, name), declared.get(name))
-                for name in ("MRCONSO", "MRREL", "MRHIER", "MRCUI", "MRSTY")
+                for name in ("MRCONSO", "MRREL", "MRHIER", "MRCUI", "MRSTY", "MRSAB")
             }
             return {name: table for name, table in tables.items() if table.parts or table.declared_rows}
     raise InputError(f"There is no MRCONSO.RRF in {release} or in its META folder.")
@@ -137,6 +173,13 @@ def write_rows(stream: BinaryIO, table: str, columns: Mapping[str, pa.Array | st
         ]
         stream.write("".join(pc.binary_join_element_wise(*fields, "\n", "|").to_pylist()).encode())
     return len(given)
+
+
+def malformed(file: object, line: int, problem: str) -> InputError:
+    return InputError(
+        f"{file}, line {line}: {problem}. Is the download complete? "
+        "To set such rows aside in the rejects table, use --set ingest.bad_rows=skip."
+    )
 
 
 def first_line(piece: Piece) -> int:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
+from atomlink.config import IngestSettings
 from atomlink.console import warn
 from atomlink.errors import InputError
 from atomlink.formats.curies import Prefixes
@@ -17,11 +18,12 @@ from atomlink.formats.ontology.source_concepts import RawClass, SourceConcept, V
 from atomlink.formats.tabular.objects import PARQUET_MAGIC
 from atomlink.formats.tabular.terms import NO_SOURCE, read_terms
 from atomlink.formats.terminologies import athena, rf2
-from atomlink.formats.terminologies.downloads import main_file
-from atomlink.formats.terminologies.fhir import read_code_system
+from atomlink.formats.terminologies.downloads import main_file, role_of
+from atomlink.formats.terminologies.fhir import read_code_systems
+from atomlink.formats.terminologies.loinc import read_loinc
 from atomlink.storage import Location
 
-_NAMED_AS_ONTOLOGY = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json|jsonld)(\.gz)?$", re.IGNORECASE)
+ONTOLOGY_NAME = re.compile(r"\.(obo|owl|rdf|ttl|nt|xml|json|jsonld)(\.gz)?$", re.IGNORECASE)
 _OBO = re.compile(r"^(format-version:|\[Term\]\s*$)", re.MULTILINE)
 _RDF = re.compile(
     r"(?:\s*#[^\n]*\n)*+\s*"
@@ -32,36 +34,41 @@ _RDF = re.compile(
 
 def read_vocabulary(
     file: Location,
-    scopes: Collection[str],
+    settings: IngestSettings,
     related_if_no_exact: bool = False,
     default_source: str = NO_SOURCE,
 ) -> Vocabulary:
-    file = main_file(file) or file
+    file, scopes = main_file(file) or file, set[str](settings.synonym_scopes)
+    if file.is_file() and athena.is_athena(file):
+        return athena.as_vocabulary(athena.read_athena(file), file)
+    if role_of(file.name)[1] == "DESCRIPTION":
+        return rf2.read_rf2(file, settings.languages)
     data = read_bytes(file)
     text = "" if data.startswith((ZIP_MAGIC, OLD_WORKBOOK_MAGIC, PARQUET_MAGIC)) else to_text(data, file)
     imports: list[str] = []
     declared: dict[str, str] = {}
-    if text.startswith((athena.HEADER, rf2.HEADER)):
-        return (athena.read_athena if text.startswith(athena.HEADER) else rf2.read_rf2)(file)
+    if text.startswith(rf2.HEADER):
+        return rf2.read_rf2(file, settings.languages)
     if _RDF.match(text):
         classes, imports = read_owl(text, file)
     elif re.match(r'\s*(\{\s*["}]|\[\s*\{\s*"@)', text):
         document = _parsed_json(text, file)
         if "resourceType" in document:
-            return read_code_system(document, file)
+            return read_code_systems(document, file)
         if isinstance(document, list) or {"@context", "@graph"} & document.keys():
             classes, imports = read_owl(text, file)
         else:
             classes = read_obographs(document, file)
     elif _OBO.search(text, 0, 1 << 20):
         classes, imports, declared = read_obo(text, file)
-    elif named := _NAMED_AS_ONTOLOGY.search(file.name):
+    elif named := ONTOLOGY_NAME.search(file.name):
         # Any text would pass for a list of terms, one on each line.
         raise InputError(
             f"{file} is named as {named[1].upper()}, but does not start as an ontology does: {text[:60]!r}."
         )
     else:
-        return read_terms(file, data, default_source)
+        may_be_loinc = "loinc" in (text[:1000] or file.name).lower()
+        return (may_be_loinc and read_loinc(file, data)) or read_terms(file, data, default_source)
     if imports:
         warn(
             f"{file.name} imports {', '.join(imports)}. Imports are never fetched, "

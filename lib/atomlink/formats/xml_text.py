@@ -1,9 +1,10 @@
-"""XML that is safe to parse: in UTF-8, with no outside entities and none that multiply."""
+"""XML that is safe to parse: in UTF-8, not too deep, with no outside entities and none that multiply."""
 
 import re
+from contextlib import suppress
 
 from atomlink.errors import InputError
-from atomlink.formats.limits import check_expansion
+from atomlink.formats.limits import MAX_DEPTH, check_expansion
 from atomlink.storage import Location
 
 _MAX_ENTITY = 2000
@@ -30,4 +31,27 @@ def safe_xml(text: str, file: Location) -> bytes:
     check_expansion(
         len(text), sum(length * text.count(f"&{name};") for name, length in lengths.items()), file
     )
-    return re.sub(r"^\s*<\?xml[^>\n]*\?>", "", text).encode()
+    data = re.sub(r"^\s*<\?xml[^>\n]*\?>", "", text).encode()
+    _check_depth(data, file)
+    return data
+
+
+class _Nothing:
+    """A parser's target that keeps nothing."""
+
+    def close(self) -> None:
+        pass
+
+
+def _check_depth(data: bytes, file: Location) -> None:
+    """The time to read RDF grows with the square of the depth. Other faults are for its reader to name."""
+    from lxml import etree
+
+    parser = etree.XMLParser(target=_Nothing(), resolve_entities=False, no_network=True, recover=True)
+    with suppress(etree.XMLSyntaxError):
+        etree.fromstring(data, parser)
+    for error in parser.error_log:
+        if "Excessive depth" in error.message:
+            raise InputError(
+                f"{file}, line {error.line}: nested deeper than the limit of {MAX_DEPTH} elements."
+            )

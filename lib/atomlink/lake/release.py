@@ -1,10 +1,12 @@
 """A release in the lake, and pinned snapshots of its tables. Needs no JVM."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -245,7 +247,17 @@ def _is_table(location: Location) -> bool:
     return location.is_folder() and any(re.fullmatch(r"\d+\.json", file.name) for file in log.children())
 
 
+@cache
+def _first_process() -> int:
+    return os.getpid()
+
+
 def _delta_uri(location: Location) -> str:
+    if _first_process() != os.getpid():  # delta-rs would wait for threads that the fork has left behind.
+        raise AtomlinkError(
+            "A lake cannot be opened in a process that was forked after its parent had opened one. Hand "
+            'it a linker from load_linker, or start processes with multiprocessing.get_context("spawn").'
+        )
     return Path(location.uri).as_uri() if location.is_local else location.uri
 
 

@@ -43,6 +43,22 @@ TOPS = _table("tops", "ingest", ATOMS, source=_TEXT, source_concept=_TEXT)
 REJECTS = _table("rejects", "ingest", ATOMS, file=_TEXT, line=pa.int64(), problem=_TEXT, row=_TEXT)
 RETIRED = _table("retired", "ingest", ATOMS, cui=_TEXT, relation=_TEXT, successor=_TEXT)
 SEMANTIC_TYPES = _table("semantic_types", "ingest", ATOMS, cui=_TEXT, tui=_TEXT)  # only with MRSTY
+# Only for inputs that say more of a code than RRF can: an ontology's IRIs, and what OMOP knows.
+CODES = _table(
+    "codes",
+    "ingest",
+    ATOMS,
+    source=_TEXT,
+    code=_TEXT,
+    iri=_TEXT,
+    concept_id=pa.int64(),
+    standing=_TEXT,
+    domain=_TEXT,
+    concept_class=_TEXT,
+    name=_TEXT,
+    maps_to=pa.list_(pa.int64()),  # the ids of its standard concepts
+    maps_to_value=pa.list_(pa.int64()),
+)
 PAIRS = _table(
     "pairs",
     "pairs",

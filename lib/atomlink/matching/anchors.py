@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.rules import PREFERRED_WEIGHT, shared_keys
 from atomlink.numeric.arrays import Array, ranks_by
 from atomlink.text.names import Names

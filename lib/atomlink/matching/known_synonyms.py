@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.catalog.catalog import Catalog
 from atomlink.numeric.arrays import Array, Ragged
 
 

@@ -9,8 +9,8 @@ from atomlink.datasets.node_cache import NodeCache
 from atomlink.datasets.pinned_tables import PinnedTables
 from atomlink.evaluation.metrics import rounded
 from atomlink.formats.tabular.pair_files import Term
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.matcher_store import load_matcher

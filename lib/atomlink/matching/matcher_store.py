@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from atomlink.errors import InputError
 from atomlink.matching.calibration import Calibration
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
 from atomlink.matching.known_synonyms import KnownSynonyms
-from atomlink.matching.matcher import Matcher
-from atomlink.matching.trees import CONTEXT, NAMES
-from atomlink.matching.version_1.subword_table import SubwordTable
-from atomlink.matching.version_1.word_model import Version1Words
+from atomlink.matching.matcher import CONTEXT, NAMES, Matcher
+from atomlink.migrations import unnamed_features
+from atomlink.migrations.format_1_encoder import SubwordTable
 from atomlink.model_store import NO_VECTORS, ModelCard, StoredModel, load_model, save_model
 from atomlink.models.subword.name_encoder import SubwordEncoder
 from atomlink.models.trees import Trees
@@ -40,21 +37,20 @@ def load_matcher(folder: Location) -> Matcher:
         raise InputError(
             f"--model: this needs a matcher, and {folder} holds a {model.card.model.name} model."
         )
-    arrays, is_current = model.weights, model.card.format_version > 1
+    arrays, is_of_format_1 = model.weights, model.card.format_version == 1
     try:
         lexicon = Lexicon(*_part(arrays, "lexicon", Lexicon._fields))
         rarities = IdfWeights(*_part(arrays, "rarities", IdfWeights._fields))
         # Kernels do not check their indices, so a damaged file must not reach them.
         if lexicon.counts.shape != (len(lexicon.keys), 2):
             raise KeyError("two counts for each entry")
+        encoder = SubwordTable.of(arrays, model.vectors) if is_of_format_1 else model.encoder()
         return Matcher(
-            WordModel(model.encoder(), lexicon, rarities, model.card.stemming)
-            if is_current
-            else Version1Words(_subword_table(model), lexicon, rarities, model.card.stemming),
-            Trees.load(NAMES, arrays["name_trees"]),
-            Trees.load(CONTEXT, arrays["context_trees"]),
+            WordModel(encoder, lexicon, rarities, model.card.stemming, is_of_format_1),
+            Trees.load(NAMES, arrays["name_trees"], unnamed_features.OF_NAMES),
+            Trees.load(CONTEXT, arrays["context_trees"], unnamed_features.OF_CONTEXT),
             Calibration(*_part(arrays, "calibration", Calibration._fields)),
-            KnownSynonyms(*_part(arrays, "known", KnownSynonyms._fields * is_current)),
+            KnownSynonyms(*_part(arrays, "known", () if is_of_format_1 else KnownSynonyms._fields)),
         )
     except KeyError as error:
         raise InputError(f"This is not a whole matcher: it lacks {error}.") from None
@@ -62,10 +58,3 @@ def load_matcher(folder: Location) -> Matcher:
 
 def _part(arrays: Mapping[str, Array], prefix: str, names: tuple[str, ...]) -> list[Array]:
     return [arrays[f"{prefix}.{name}"] for name in names]
-
-
-def _subword_table(model: StoredModel) -> SubwordTable:
-    table = SubwordTable(model.weights["subwords"], model.vectors.astype(np.float32))
-    if len(table.keys) != len(table.vectors) or table.vectors.shape[1] % 8:
-        raise KeyError("a vector for each subword")
-    return table

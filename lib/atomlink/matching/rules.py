@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from atomlink.evaluation.rules import components
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.numeric.arrays import Array, ranks_by
 
 PREFERRED_WEIGHT = 2

@@ -138,6 +138,12 @@ def ranks_by(groups: Array, scores: Array) -> Array:
     return ranks
 
 
+def highest_by(groups: Array, values: Array) -> Array:
+    """For each row, the highest value in its group. The rows of a group must stand together."""
+    offsets = run_offsets(groups)
+    return np.repeat(np.maximum.reduceat(values, offsets[:-1]), np.diff(offsets))
+
+
 def look_up(keys: Array, wanted: Array) -> Array:
     """The place of each wanted value among the ascending `keys`, or -1."""
     if not len(keys):

@@ -38,10 +38,12 @@ def export_release(release: Release, out: Location) -> dict[str, int]:
         "MRCONSO": [_names(atoms, languages[0] if len(languages) == 1 else "ENG"), _roots(roots)],
         "MRREL": list(_relations(atoms, others[EDGES], others[TOPS])),
     }
-    if len(retired):
-        tables["MRCUI"] = [{"CUI1": retired["cui"], "REL": retired["relation"], "CUI2": retired["successor"]}]
-    if types := others.get(SEMANTIC_TYPES):
-        tables["MRSTY"] = [{"CUI": types["cui"], "TUI": types["tui"]}]
+    # Every table is always written, so that none of an earlier export is left beside them.
+    tables["MRCUI"] = [{"CUI1": retired["cui"], "REL": retired["relation"], "CUI2": retired["successor"]}]
+    tables["MRSTY"] = _semantic_types(
+        atoms, others.get(SEMANTIC_TYPES, SEMANTIC_TYPES.schema.empty_table()), roots
+    )
+    tables["MRDEF"] = []
     written = {}
     with replacing_together() as draft:
         for name, parts in tables.items():
@@ -58,9 +60,13 @@ def export_release(release: Release, out: Location) -> dict[str, int]:
 
 
 def _names(atoms: pa.Table, language: str) -> _Columns:
-    """A concept's first preferred atom names it."""
+    """A concept's first preferred atom names it, and the first with each string stands for that string."""
     cuis = atoms["cui"].combine_chunks().dictionary_encode().indices.to_numpy()
     is_first = np.diff(cuis, prepend=-1) != 0
+    strings = _numbered("S", atoms["text"])
+    is_first_of_its_string = np.zeros(len(cuis), bool)
+    pairs = cuis.astype(np.int64) << 32 | strings.dictionary_encode().indices.to_numpy()
+    is_first_of_its_string[np.unique(pairs, return_index=True)[1]] = True
     within_source = pc.replace_substring_regex(atoms["source_concept"], r"^[^|]*\|", "")
     return {
         "CUI": atoms["cui"],
@@ -68,8 +74,8 @@ def _names(atoms: pa.Table, language: str) -> _Columns:
         "TS": pc.if_else(is_first, "P", "S"),
         "LUI": _numbered("L", pc.utf8_lower(atoms["text"])),
         "STT": "PF",
-        "SUI": _numbered("S", atoms["text"]),
-        "ISPREF": pc.if_else(is_first, "Y", "N"),
+        "SUI": strings,
+        "ISPREF": pc.if_else(is_first_of_its_string, "Y", "N"),
         "AUI": atoms["aui"],
         "SCUI": pc.if_else(pc.equal(within_source, atoms["aui"]), "", within_source),
         "SAB": atoms["source"],
@@ -79,6 +85,16 @@ def _names(atoms: pa.Table, language: str) -> _Columns:
         "SRL": atoms["restriction_level"].cast(pa.string()),
         "SUPPRESS": "N",
     }
+
+
+def _semantic_types(atoms: pa.Table, known: pa.Table, roots: pa.Array) -> list[_Columns]:
+    """Other tools look up each concept's type, so one that has none gets the top of the Semantic Network."""
+    cuis = pa.concat_arrays([pc.unique(atoms["cui"]), _prefixed("C-", roots)])
+    untyped = cuis.filter(pc.invert(pc.is_in(cuis, known["cui"])))
+    return [
+        {"CUI": known["cui"], "TUI": known["tui"]},
+        {"CUI": untyped, "TUI": "T071", "STN": "A", "STY": "Entity"},
+    ]
 
 
 def _roots(sources: pa.Array) -> _Columns:

@@ -20,6 +20,7 @@ from atomlink.text.writing import HARMLESS
 _BRACKETED_END = re.compile(r" ?\(([^\W\d_]{2,8})\)$")
 _SUBTYPE = re.compile(r"\d[A-Za-z]")  # 1g is as often that as a gram, and its tokens tell either apart.
 _PAIRS_TRIED, _LEAST_LIKENESS = 3, 50
+_SHORT = 8  # letters, up to which a term may be an abbreviation
 
 Differences = tuple[Difference, ...]
 
@@ -49,8 +50,14 @@ def closest_names(
     likeness = process.cdist(terms, names, scorer=fuzz.token_sort_ratio, processor=_sortable)
     likeness[[is_abbreviation(term) for term in terms]] /= 2  # Many concepts share those.
     likest = (-likeness).argsort(axis=None, kind="stable")[:_PAIRS_TRIED].tolist()
+    # A ranker has chosen a single term's name with care, so only a liker one is worth a look.
+    least = (
+        fuzz.token_sort_ratio(*first, processor=_sortable)
+        if len(terms) == 1 and len(first[0]) > _SHORT
+        else 0
+    )
     for at in likest:
-        if likeness.flat[at] < _LEAST_LIKENESS:
+        if likeness.flat[at] < max(min(least + 1, 100), _LEAST_LIKENESS):
             break
         term, name = terms[at // len(names)], names[at % len(names)]
         if not unexplained(found := differences(term, name, usage)):

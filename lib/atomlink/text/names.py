@@ -100,6 +100,11 @@ class Names:
         """Sorted once, as a release's names are grouped anew for each of its sources."""
         return np.argsort(self.keys, kind="stable")
 
+    def with_keys(self, keys: Array, limit: int) -> Ragged:
+        """For each key, the names that have it."""
+        first, end = (self.keys.searchsorted(keys, side, self.key_order) for side in ("left", "right"))
+        return Ragged.gather(self.key_order, first, np.minimum(end - first, limit) * (keys != 0))
+
     def stems(self) -> pa.ListArray:
         return pa.ListArray.from_arrays(self.words.offsets, self.vocabulary.take(self.words.values))
 
@@ -115,6 +120,11 @@ class NameEncoder(Protocol):
 
     def name_vectors(self, names: Names) -> Array:
         """At unit length."""
+
+
+class StoredEncoder(NameEncoder, Protocol):
+    @property
+    def fingerprint(self) -> str: ...
 
 
 def word_hashes(vocabulary: pa.Array) -> Array:

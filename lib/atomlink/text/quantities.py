@@ -7,6 +7,11 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from atomlink.numeric.arrays import Array
 from atomlink.text.writing import UNITS
 
 _UNIT_OF: dict[str, str] = {
@@ -29,6 +34,7 @@ _SPACED = re.compile(r"\d{1,3}(?:[ ']\d{3})+$")
 _FRACTION = re.compile(r"(?:(\d+)[ -])?(\d+)/([1-9]\d*)$")
 _LONGEST_NUMBER = 20
 _ROUNDING = Fraction(3, 100)
+_BARE_RATIO = re.compile(rf"(?<![\w/])(?<!\d )({_WORD}|#)/\d*({_WORD})")
 _DIGIT = re.compile(r"\d")
 _CONCENTRATION = ("[mass]^1", "[length]^3")
 
@@ -74,6 +80,11 @@ def quantities_in(text: str) -> tuple[Quantity, ...]:
     return tuple(found)
 
 
+def may_have_amounts(texts: pa.Array) -> Array:
+    """A quick look, which spares most texts the reading."""
+    return np.asarray(pc.match_substring_regex(texts, r"\d[ -]?[\pL%]"))
+
+
 def are_equal(one: Quantity, other: Quantity) -> bool:
     ours, theirs = _values(one, other)
     return ours == theirs and _have_one_basis(one, other)
@@ -114,6 +125,40 @@ def in_milligrams(quantity: Quantity) -> str:
     units = ("milligram", "milliliter")[: len(quantity.units)]
     number = _value(quantity).size / _value(quantity._replace(number=Fraction(1), units=units)).size
     return f"{float(number):.6g} {'/'.join(('mg', 'ml')[: len(units)])}"
+
+
+def with_measures(text: str) -> str:
+    """With what a ratio of units measures in its place, if no number is before it: mg/dL is mass/volume."""
+
+    def measures(ratio: re.Match[str]) -> str:
+        found = [_measure(ratio[1]), _measure(ratio[2])]
+        return f"{found[0] or ratio[1]}/{found[1]}" if found[1] else ratio[0]
+
+    return _BARE_RATIO.sub(measures, text) if "/" in text else text
+
+
+@lru_cache(1 << 16)
+def amounts_in(text: str) -> frozenset[tuple[str, tuple[str, ...]]]:
+    """Each quantity in base units and to three digits, with what follows from it.
+
+    250 mg/5 mL is 50 mg/mL, and holds 250 mg. So does 5 mL of 50 mg/mL.
+    """
+    values = []
+    for quantity in quantities_in(text):
+        values.append(value := _value(_as_concentration(quantity)))
+        if quantity.divisors and (divisor := quantity.divisors[0]):
+            values.append(_Value(value.size * divisor * _in_base_units(quantity.units[1]).size, value[1][:1]))
+    values += [
+        _Value(ratio.size * whole.size, ratio.dimensions[:1])
+        for ratio, whole in product(values, values)
+        if ratio.dimensions[1:] == whole.dimensions
+    ]
+    return frozenset((f"{float(size):.3g}", dimensions) for size, dimensions in values)
+
+
+def _measure(spelling: str) -> str:
+    unit = _unit(spelling) or ""
+    return next((measure for base, measure in UNITS["measures"].items() if unit.endswith(base)), "")
 
 
 def _unit(spelling: str) -> str | None:

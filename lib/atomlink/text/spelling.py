@@ -24,7 +24,10 @@ class SpellingIndex(NamedTuple):
 
     @classmethod
     def of(cls, strings: Ragged, rows: Array) -> "SpellingIndex":
-        hashes = spelling_hashes(*strings)
+        return cls.of_hashes(spelling_hashes(*strings), rows)
+
+    @classmethod
+    def of_hashes(cls, hashes: Array, rows: Array) -> "SpellingIndex":
         return cls(HashIndex.of(hashes, rows), _sieve(hashes))
 
     def near(self, strings: Ragged) -> tuple[Array, Array, Array]:

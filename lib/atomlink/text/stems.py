@@ -5,6 +5,10 @@ from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
+import pyarrow as pa
+
+from atomlink.numeric.arrays import Array
 from atomlink.text.tokens import default_tokens
 
 
@@ -98,6 +102,10 @@ def kind_of(stem: str) -> Kind:
     if stem[0].isdigit():
         return Kind.NUMBER
     return Kind.TYPE if len(stem) == 1 else _KINDS.get(stem, Kind.PLAIN)
+
+
+def kinds_of(vocabulary: pa.Array) -> Array:
+    return np.fromiter(map(kind_of, vocabulary.to_pylist()), np.int8, len(vocabulary))
 
 
 @lru_cache(1 << 18)

@@ -51,9 +51,8 @@ class Usage:
         """A name whose concept is negative only shows its words."""
         vocabulary, names = _words_of(texts)
         checksums, place = np.unique(word_checksums(vocabulary), return_inverse=True)
-        uses = np.bincount(place[names.values], minlength=len(checksums))
-        kept = np.flatnonzero(concept_of >= 0)
-        lessons = _Lessons.of(vocabulary, names.take(kept), concept_of[kept])
+        uses = np.bincount(place, np.bincount(names.values, minlength=len(vocabulary))).astype(int)
+        lessons = _Lessons.of(vocabulary, names, concept_of)
         swaps, edits = _harmless_swaps(lessons), _parting_edits(lessons)
         return cls(checksums, uses, pa.array(swaps, pa.string()), pa.array(edits, pa.string()))
 
@@ -116,14 +115,24 @@ class _Lessons(NamedTuple):
             [word not in FILLERS for word in vocabulary], np.uint64
         )
         is_plain = (hashes != 0) & np.array([word.isalpha() and len(word) > 1 for word in vocabulary])
-        sums = np.append(np.uint64(0), np.cumsum(hashes[names.values], dtype=np.uint64))
-        whole, is_used = np.diff(sums[names.offsets]), is_plain[names.values]
-        word, name = names.values[is_used], names.owners[is_used]
-        frame, concept = whole[name] - hashes[word], concept_of[name]
-        own_frame = frame + pair_hashes(concept, concept, np.uint64(1))
-        return cls(
-            vocabulary, _entries(word, frame), _entries(word, own_frame), _joined(word, own_frame, concept)
+        anywhere, in_concept, joined = [], [], []
+        for turn in range(turns := 1 + len(concept_of) // _NAMES_AT_ONCE):  # This bounds the memory.
+            rows = np.flatnonzero((concept_of >= 0) & (concept_of % turns == turn))
+            part = names.take(rows)
+            sums = np.append(np.uint64(0), np.cumsum(hashes[part.values], dtype=np.uint64))
+            whole, is_used = np.diff(sums[part.offsets]), is_plain[part.values]
+            word, name = part.values[is_used], part.owners[is_used]
+            frame, concept = whole[name] - hashes[word], concept_of[rows][name]
+            own_frame = frame + pair_hashes(concept, concept, np.uint64(1))
+            anywhere.append(_entries(word, frame))
+            in_concept.append(_entries(word, own_frame))
+            joined.append(_joined(word, own_frame, concept))
+        seen = (
+            pa.concat_tables(joined).group_by(["one", "other"]).aggregate([("concept_count_distinct", "sum")])
         )
+        seen = seen.filter(pc.field("concept_count_distinct_sum") >= _LEAST_CONCEPTS)
+        pairs = np.column_stack([seen["one"].to_numpy(), seen["other"].to_numpy()])
+        return cls(vocabulary, _ascending(anywhere), _ascending(in_concept), pairs)
 
     def counts(self, pairs: Array) -> tuple[Array, Array]:
         """For pairs of words: the frames in which one concept has both, and those in which two have them."""
@@ -133,24 +142,34 @@ class _Lessons(NamedTuple):
 
 def _words_of(texts: pa.Array) -> tuple[list[str], Ragged]:
     """The distinct words in small letters, the first of which is empty; and each name's."""
-    parts = [
-        pc.ascii_split_whitespace(
-            pc.replace_substring_regex(pc.utf8_lower(texts[at : at + _NAMES_AT_ONCE]), r"[^\pL\pN ]+", " ")
+    distinct, parts = [pa.array([""])], [Ragged.from_lengths(np.zeros(0, np.int32), np.zeros(0, int))]
+    for at in range(0, len(texts), _NAMES_AT_ONCE):
+        plain = pc.replace_substring_regex(
+            pc.utf8_lower(texts[at : at + _NAMES_AT_ONCE]), r"[^\pL\pN ]+", " "
         )
-        for at in range(0, len(texts), _NAMES_AT_ONCE)
-    ]
-    numbered = pa.chunked_array([pa.array([""]), *map(pc.list_flatten, parts)]).dictionary_encode()
-    words = np.concatenate([np.asarray(chunk.indices) for chunk in numbered.chunks])[1:]
-    lengths = np.concatenate([np.zeros(0, int), *(pc.list_value_length(part) for part in parts)])
-    return numbered.chunks[-1].dictionary.to_pylist(), Ragged.from_lengths(words, lengths)
+        split = pc.ascii_split_whitespace(plain)
+        numbered = pc.list_flatten(split).dictionary_encode()
+        places = np.asarray(numbered.indices) + sum(map(len, distinct))
+        parts.append(Ragged.from_lengths(places, np.asarray(pc.list_value_length(split))))
+        distinct.append(numbered.dictionary)
+    merged, words = pa.concat_arrays(distinct).dictionary_encode(), Ragged.concatenate(parts)
+    return merged.dictionary.to_pylist(), Ragged(np.asarray(merged.indices)[words.values], words.offsets)
 
 
 def _entries(word: Array, frame: Array) -> Array:
-    entries = np.sort(word.astype(np.uint64) << _FRAME_BITS | frame >> (np.uint64(64) - _FRAME_BITS))
-    return entries[np.diff(entries, prepend=~entries[:1]) != 0]
+    return word.astype(np.uint64) << _FRAME_BITS | frame >> (np.uint64(64) - _FRAME_BITS)
 
 
-def _joined(word: Array, frame: Array, concept: Array) -> Array:
+def _ascending(parts: list[Array]) -> Array:
+    """Their distinct entries. The list is emptied, to free them."""
+    entries = np.concatenate(parts)
+    parts.clear()
+    entries.sort()
+    return entries[np.append(np.ones(min(len(entries), 1), bool), entries[1:] != entries[:-1])]
+
+
+def _joined(word: Array, frame: Array, concept: Array) -> pa.Table:
+    """Pairs of words, and how many concepts have both in one frame."""
     order = np.argsort(frame)
     word, frame, concept = word[order], frame[order], concept[order]
     found = [np.zeros((0, 3), np.int64)]
@@ -159,9 +178,7 @@ def _joined(word: Array, frame: Array, concept: Array) -> Array:
         words = np.sort(np.column_stack([word[first], word[first + step]]), axis=1)
         found.append(np.column_stack([words, concept[first]]))
     seen = pa.table(list(np.concatenate(found).T), names=["one", "other", "concept"])
-    seen = seen.group_by(["one", "other"]).aggregate([("concept", "count_distinct")])
-    seen = seen.filter(pc.field("concept_count_distinct") >= _LEAST_CONCEPTS)
-    return np.column_stack([seen["one"].to_numpy(), seen["other"].to_numpy()])
+    return seen.group_by(["one", "other"]).aggregate([("concept", "count_distinct")])
 
 
 def _harmless_swaps(lessons: _Lessons) -> list[str]:

@@ -69,7 +69,11 @@ def test_no_row_is_swallowed_or_misread(tmp_path, content, lefts):
     assert [term.text for term in read(tmp_path, content, labelled=False).left] == lefts
 
 
-NAMES = st.text("aö1 ,;|\t\"'#=", min_size=1, max_size=8).filter(lambda name: name == name.strip())
+NAMES = (
+    st.lists(st.sampled_from([*"a1 ,;|\t\"'#=", "Sjögren"]), min_size=1, max_size=8)
+    .map("".join)
+    .filter(lambda name: name == name.strip())
+)
 
 
 @given(

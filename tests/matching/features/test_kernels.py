@@ -5,7 +5,7 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 from scipy.special import logit
 
-from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.catalog.catalog import Catalog
 from atomlink.matching.features import concept_features, context_features
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.matching.features.word_model import IdfWeights, WordModel
@@ -77,8 +77,9 @@ def test_features_of_a_candidate_among_the_others():
     family = Catalog.of_names([["parent"], ["child"], ["sibling"]], [(1, 0), (2, 0)])
     query, concept = np.array([[0, 1, 1, 2], [0, 1, 2, 2]])
     shortlist = context_features.Shortlist.of(family, family, query, concept)
-    rows = context_features.context_features(shortlist, np.array([logit(0.9), np.log(3), 0, logit(0.8)]))
-    found = dict(zip(context_features.FEATURES, rows.T.tolist(), strict=True))
+    logits = np.array([logit(0.9), np.log(3), 0, logit(0.8)])
+    rows = context_features.context_features(shortlist, logits, logits)
+    found = {name: rows[name].tolist() for name in context_features.FEATURES}
 
     assert found["share"] == pytest.approx([0.9, 3 / 5, 1 / 5, 0.8])
     assert found["parents_agree"] == pytest.approx([0, 0.9, 0.9, 0.9])

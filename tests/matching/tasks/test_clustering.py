@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 
 from atomlink import api
-from atomlink.matching.data.catalog import NONE
+from atomlink.matching.catalog.catalog import NONE
 from atomlink.matching.tasks.clustering import _admitted
 from releases import invented_diseases, rows, spelt, write_release
 

@@ -5,8 +5,8 @@ import pytest
 
 from atomlink import api
 from atomlink.matching.features.lexicon import PAIR, entry
-from atomlink.matching.matcher import Proposals
 from atomlink.matching.matcher_store import load_matcher
+from atomlink.matching.ranker import Proposals
 from atomlink.matching.tasks.insertion import _taken
 from atomlink.model_store import load_model, read_card
 from atomlink.models.subword.words import TABLE
@@ -162,7 +162,7 @@ def test_no_accepted_row_changes_in_silence(insert, truth, tmp_path):
 
 def test_a_new_row_learns_which_row_has_taken_its_concept():
     query, concept, logit = np.array([0, 0, 1, 2]), np.array([7, 8, 7, 7]), np.array([3.0, 1, 5, -2])
-    assert list(_taken(Proposals(query, concept, logit, query, concept), np.array([-1, 7, -1]))) == [
+    assert list(_taken(Proposals(query, concept, logit, logit, query, concept), np.array([-1, 7, -1]))) == [
         (0, 7, 1)
     ]
 

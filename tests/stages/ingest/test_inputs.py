@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from atomlink import api
 from atomlink.formats.mappings.sssom import Mapping, Reference
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.stages.ingest.inputs import find_input
+from atomlink.stages.ingest.inputs import find_input, opened
 from atomlink.stages.ingest.ontologies import join_concepts
 from atomlink.storage import Location
 from releases import atom, rows, write_tsv
@@ -33,7 +33,7 @@ def zipped(members):
 def unpacked(path, content=None):
     if content:
         path.write_bytes(content)
-    with find_input([Location.of(path)]).unpacked(Location.of(path.parent / "lake")) as files:
+    with opened([find_input([Location.of(path)])], Location.of(path.parent / "lake")) as (files,):
         return [file.name for file in files.files]
 
 
@@ -87,7 +87,7 @@ def test_a_damaged_archive_is_unpacked_whole_or_refused_with_its_name(tmp_path_f
     at = int(place * len(whole))
     (folder / "a.zip").write_bytes(whole[:at] + noise + whole[at + cut :])
     try:
-        with find_input([Location.of(folder / "a.zip")]).unpacked(Location.of(folder)) as files:
+        with opened([find_input([Location.of(folder / "a.zip")])], Location.of(folder)) as (files,):
             outcome = files.files[0].read()
     except api.InputError as error:
         outcome = error

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import unquote
 
 from atomlink.formats.curies import table_identity
 from atomlink.formats.mappings.links import Link
@@ -40,7 +41,7 @@ def to_concept_map(decided: Sequence[Link]) -> bytes:
     groups = defaultdict[tuple[str, str], dict[str, dict[str, Any]]](dict)
     for link in decided:
         if link.status == Status.ACCEPTED:
-            system = _system(link.source or "") if link.code else _UMLS
+            system = _target_system(link) if link.code else _UMLS
             element = {"code": _code(link.own_code), "display": link.term, "target": []}
             target = _target(link)
         elif link.verdict:
@@ -75,8 +76,16 @@ def _target(link: Link) -> dict[str, Any]:
     return _filled({"code": code, "display": link.name, "equivalence": equivalence, "comment": who})
 
 
+def _target_system(link: Link) -> str:
+    """What stands before the code in its own IRI, unless HL7 has named the system."""
+    source, iri = link.source or "", unquote(link.iri or "")
+    own = (own for own in (link.code or "", (link.code or "").partition(":")[2]) if own and iri.endswith(own))
+    namespace = next((iri.removesuffix(code).rstrip("#/_") for code in own), "")
+    return _SYSTEMS.get(source.upper()) or namespace or _system(source)
+
+
 def _system(source: str) -> str:
-    return _SYSTEMS.get(source.upper()) or table_identity(source, "")[1].rstrip("/")
+    return _SYSTEMS.get(source.upper()) or table_identity(source, "")[1].rstrip("/_")
 
 
 def _code(code: str) -> str:

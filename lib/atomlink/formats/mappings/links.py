@@ -36,6 +36,7 @@ class Link(NamedTuple):
     code: str | None
     confidence: float | None
     status: str
+    iri: str | None  # of the code, if its file gave one
     verdict: Verdict | None  # that decided it
     standing: Sequence[Verdict]
 
@@ -66,11 +67,19 @@ def sheet_ids(sheet: TermSheet) -> pa.Array:
 def links_of(
     sheet: TermSheet,
     answers: pa.Table,
+    iris: pa.Array,
     deciding: Mapping[int, Verdict],
     standing: Mapping[int, Sequence[Verdict]],
 ) -> Iterator[Link]:
     """One for each row. A row without a code of its own gets one from its term."""
-    columns = sheet_ids(sheet), sheet.own("source"), sheet.own("code"), sheet.terms, *answers.columns[:6]
+    columns = (
+        sheet_ids(sheet),
+        sheet.own("source"),
+        sheet.own("code"),
+        sheet.terms,
+        *answers.columns[:6],
+        iris,
+    )
     for at, (row, source, code, term, *answer) in enumerate(
         zip(*(own.to_pylist() for own in columns), strict=True)
     ):
@@ -117,6 +126,7 @@ def as_mappings(links: Sequence[Link], decided: Sequence[Link]) -> Iterator[ssso
         own = table_identity(link.own_source, link.own_code)
         if link.status == Status.ACCEPTED:
             target = target_of(link.concept, link.source, link.code, link.name or "")
+            target = target._replace(iri=link.iri or target.iri)
             yield sssom.Mapping(sssom.Reference(*own, link.term), target, link.confidence or 0, link.verdict)
         else:
             confidence = 1 if link.verdict else 1 - (link.confidence or 0)

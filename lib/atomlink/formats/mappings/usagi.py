@@ -169,6 +169,9 @@ def _decided(link: Link, targets: Sequence[StandardConcept]) -> list[dict[str, s
         "matchScore": f"{link.confidence or 0:.2f}",
     }
     return [
-        cells | author | {"conceptId": str(target.id), "conceptName": target.name, "domainId": target.domain}
+        cells
+        | author
+        | {"conceptId": str(target.id), "conceptName": target.name, "domainId": target.domain}
+        | ({"mappingType": "MAPS_TO_VALUE"} if target.is_value else {})
         for target in targets
     ] or [cells | {name: _UNMAPPED[name] for name in ("matchScore", "conceptId", "conceptName", "domainId")}]

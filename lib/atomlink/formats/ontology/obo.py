@@ -3,9 +3,9 @@
 import re
 
 from atomlink.errors import InputError
-from atomlink.formats.curies import OBO
 from atomlink.formats.files import to_lines
 from atomlink.formats.ontology.source_concepts import SYNONYM_PROPERTIES, RawClass, is_part_of, local_name
+from atomlink.formats.sources import OBO
 from atomlink.storage import Location
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"\s*(\w*)')

@@ -56,6 +56,7 @@ class Vocabulary:
     file: Location
     entries: list[SourceConcept]
     dropped: Counter[str] = field(default_factory=Counter)  # names, by reason
+    is_licensed: bool = False  # whether its names are as restricted as the UMLS has their source's
 
 
 def parent_places(entries: Sequence[SourceConcept]) -> Iterator[tuple[int, int | None]]:

@@ -5,6 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from atomlink.formats.limits import MAX_FILE
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE))  # A long note is one cell, and not many rows.
+
 
 class Row(NamedTuple):
     line: int
@@ -19,7 +23,8 @@ class Row(NamedTuple):
 def split_rows(lines: list[str], separator: str, at: int = 0, trusts_quotes: bool = False) -> Iterator[Row]:
     """A name may start with a quote mark that quotes nothing. Then that line is split as it stands.
 
-    So are lines that look like rows between two such marks, unless it `trusts_quotes`.
+    So are lines that look like rows between two such marks, unless it `trusts_quotes`, and always
+    between two ditto marks.
     """
     while at < len(lines):
         has_quote = '"' in lines[at]
@@ -29,7 +34,10 @@ def split_rows(lines: list[str], separator: str, at: int = 0, trusts_quotes: boo
             and quoted[1] > 1
             and _swallows_rows(quoted[0], lines[at : at + quoted[1]], separator)
         )
-        quoted = None if is_doubtful and not trusts_quotes else quoted
+        if quoted and is_doubtful:
+            ends = (lines[own].rstrip("\r\n").split(separator) for own in (at, at + quoted[1] - 1))
+            are_ditto_marks = all('"' in cells for cells in ends)
+            quoted = None if are_ditto_marks or not trusts_quotes else quoted
         cells, used = quoted or (lines[at].rstrip("\r\n").split(separator), 1)
         yield Row(at + 1, cells, is_doubtful or (has_quote and not quoted))
         at += used

@@ -8,9 +8,12 @@ from itertools import zip_longest
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from atomlink.errors import InputError
+from atomlink.formats.limits import check_cells, check_expansion
+from atomlink.formats.table_files import TableInMemory
 from atomlink.storage import Location
 
 PARQUET_MAGIC = b"PAR1"
@@ -23,9 +26,33 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 def read_parquet(data: bytes, file: Location) -> pa.Table:
     try:
-        return pq.ParquetFile(pa.BufferReader(data)).read()
+        parquet = pq.ParquetFile(pa.BufferReader(data))
+        if not isinstance(file, TableInMemory):
+            _check_unpacked_size(data, parquet.metadata, file)
+        return parquet.read()
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{file} is not a readable Parquet file: {str(error).splitlines()[0]}") from None
+
+
+def _check_unpacked_size(data: bytes, stated: pq.FileMetaData, file: Location) -> None:
+    """First by what the file states. Then by its texts, each of which is read only once."""
+    columns = range(stated.num_columns)
+    chunks = [stated.row_group(group).column(at) for group in range(stated.num_row_groups) for at in columns]
+    widths = {stated.schema.column(at).path: max(stated.schema.column(at).length or 0, 8) for at in columns}
+    check_cells(stated.num_rows, len(data), file)
+    size = sum(own.total_uncompressed_size + own.num_values * widths[own.path_in_schema] for own in chunks)
+    check_expansion(len(data), size, file)
+    pending = pq.ParquetFile(pa.BufferReader(data), read_dictionary=list(columns)).read().columns
+    while pending:
+        column = pending.pop()
+        if pa.types.is_struct(column.type):
+            pending += column.flatten()
+        elif pa.types.is_nested(column.type):
+            pending += [pa.chunked_array([chunk.values]) for chunk in column.chunks]
+        elif pa.types.is_dictionary(column.type):
+            for chunk in column.chunks:
+                size += pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+    check_expansion(len(data), size, file)
 
 
 def as_text(column: Any) -> pa.Array:
@@ -75,6 +102,8 @@ def _cell_text(value: object) -> str:
         return (
             "" if value != value else str(int(value) if value.is_integer() and abs(value) < 1e15 else value)
         )
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value).encode(errors="replace").decode()

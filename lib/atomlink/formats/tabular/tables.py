@@ -1,5 +1,6 @@
 """Small tables as people save them: any usual separator and encoding, or a workbook."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,11 @@ from atomlink.formats.table_files import options_of
 from atomlink.formats.tabular.delimited import Row, split_rows
 from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns, Header, find_header
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
-from atomlink.formats.tabular.workbooks import Mangled, read_sheets
+from atomlink.formats.tabular.workbooks import Mangled, check_calculated, read_sheets
 from atomlink.storage import Location
 
 _SEPARATORS = "\t|;,"
-_SAMPLE_ROWS = 1000
-_PROSE = re.compile(r"[^,;]*[,;] ")  # as in a list of names such as "Anemia, aplastic"
+_SAMPLE_ROWS, _SAMPLE_LETTERS = 1000, 20_000
 ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _CODE_AND_TERM = re.compile(r"\s*[\w.:-]*\d[\w.:-]*( {2,}|\$)\S")
 _FLAGS = dict.fromkeys(("1", "true", "t", "yes", "y"), True) | dict.fromkeys(
@@ -33,6 +33,7 @@ class Scan(NamedTuple):
     rows: Iterator[Row]  # below it, with the blank ones
     comments: str = ""  # the lines that start with # above the header
     sheet: str = ""
+    separator: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class TextTable:
                 and ROUNDED.fullmatch(cell)
             ):
                 cell = Mangled(cell)
+            if self.sheet:
+                check_calculated(cell, self.place(row))
             if isinstance(cell, Mangled) and name not in may_be_dates:
                 raise InputError(
                     f"{self.place(row)}: the spreadsheet has turned the {name} into {cell}. "
@@ -152,8 +155,9 @@ def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
     ways = [(separator, at) for separator in [*separators, "$"] for at in (start + len(comments), start)]
     headers = [find_header(_first(split_rows(lines, *way)), columns, options_of(file)) for way in ways]
     if header := max(filter(None, headers), key=lambda header: header.known, default=None):
-        rows = split_rows(lines, ways[headers.index(header)][0], header.row.line - 1, columns.has_notes)
-        return Scan(header, islice(rows, 1, None), "".join(comments))
+        separator = ways[headers.index(header)][0]
+        rows = split_rows(lines, separator, header.row.line - 1, columns.has_notes or separator in ",;")
+        return Scan(header, islice(rows, 1, None), "".join(comments), separator=separator)
     coded = [found[1] for line in lines[:_SAMPLE_ROWS] if (found := _CODE_AND_TERM.match(line))]
     if is_a_list and 4 * len(coded) > max(3, len(lines[:_SAMPLE_ROWS])):
         gap = "$" if coded[0] == "$" else "spaces, in columns of fixed width"
@@ -161,18 +165,21 @@ def _scan_text(file: Location, columns: Columns, data: bytes) -> Scan:
             f"{file} seems to hold codes and terms, separated by {gap}. Save it as CSV or TSV under the "
             "header code and term. If each line is one term, put the word term above them."
         )
-    if is_a_list and 2 * sum(bool(_PROSE.match(line)) for line in lines) > len(lines):
-        separators = [separator for separator in separators if separator not in ",;"] or separators
-    samples = {own: _first(split_rows(lines, own, start), _SAMPLE_ROWS) for own in separators}
+    return Scan(None, split_rows(lines, _separator_of(lines[start:], separators, is_a_list), start))
 
-    def share_split(separator: str, stray_quotes_count: bool) -> float:
-        rows = [row for row in samples[separator] if stray_quotes_count or not row.has_stray_quote]
-        return sum(len(row.cells) > 1 for row in rows) / max(len(samples[separator]), 1)
 
-    # Names are full of commas, so a rarer separator wins whenever it splits most rows.
-    likely = (s for lenient in (False, True) for s in separators if share_split(s, lenient) > 0.5)
-    otherwise = max(separators, key=lambda s: share_split(s, True)) if columns.required[1:] else "\t"
-    return Scan(None, split_rows(lines, next(likely, otherwise), start))
+def _separator_of(lines: list[str], separators: list[str], is_a_list: bool) -> str:
+    """Of a table without a header."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = separators  # Names are full of commas, so a rarer separator wins.
+    unquoted = re.sub(r'"[^"\t]*"|[\'"]', "x", "".join(lines[:_SAMPLE_ROWS])[:_SAMPLE_LETTERS])
+    sample = list(filter(str.strip, unquoted.splitlines()))
+    try:
+        dialect = sniffer.sniff("\n".join(sample), "".join(separators))
+    except csv.Error:
+        return "\t" if is_a_list else max(separators, key="".join(sample[:1]).count)
+    # In a list, a comma before a space is part of a name such as "Anemia, aplastic".
+    return "\t" if is_a_list and dialect.skipinitialspace else dialect.delimiter
 
 
 def _scan_workbook(file: Location, columns: Columns, data: bytes) -> Scan:

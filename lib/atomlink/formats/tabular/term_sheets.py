@@ -1,8 +1,9 @@
 """A user's table of terms, read whole so that it can be written back with more columns."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import BinaryIO
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.console import say, warn
+from atomlink.decoding import encoding_of
 from atomlink.errors import InputError
 from atomlink.formats.files import read_bytes
 from atomlink.formats.table_files import TableOptions, options_of
@@ -20,7 +22,8 @@ from atomlink.formats.tabular.headers import HEADER_WITHIN, Columns
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, as_text, read_parquet
 from atomlink.formats.tabular.tables import scan_table
 from atomlink.formats.tabular.terms import TERM_HEADERS
-from atomlink.formats.tabular.writers import format_of, write_table
+from atomlink.formats.tabular.workbooks import check_calculated
+from atomlink.formats.tabular.writers import Dialect, Guard, format_of, write_table
 from atomlink.numeric.arrays import Array
 from atomlink.storage import Location
 
@@ -33,6 +36,7 @@ ALIASES = dict.fromkeys((*TERM_HEADERS, "sourcename"), "term") | {
 FURTHER_TERMS = tuple(f"term_{number}" for number in range(2, 10))  # the roles of a repeated `term`
 USAGI_MARKS = ("mappingstatus", "conceptid")
 _COLUMNS = Columns(("term",), ("code", "source", "count", *FURTHER_TERMS), ALIASES, has_notes=True)
+_WITHOUT_TERMS = re.compile(r"^link_|(?i:(^|[\W_])(id|no|n|nr|number|count|code)\.?$)|[a-z]I[Dd]$")
 _ROWS_AT_ONCE = 300  # So few are freed before the garbage collector would look at them.
 
 
@@ -40,7 +44,8 @@ _ROWS_AT_ONCE = 300  # So few are freed before the garbage collector would look 
 class TermSheet:
     table: pa.Table
     roles: Sequence[str]
-    has_bom: bool = False  # Excel needs one to read UTF-8.
+    dialect: Dialect = field(default_factory=Dialect)  # as its file was written
+    was_text: bool = False
     workbook: bytes = b""
     sheet: str = ""
     header_line: int = 0
@@ -93,16 +98,17 @@ class TermSheet:
         return bool(name) and role not in _COLUMNS.known and not name.startswith("link_")
 
     def write_with(self, added: pa.Table, stream: BinaryIO, file: Location) -> None:
-        """A workbook keeps its formats and its other sheets."""
+        """A workbook comes back as it was, with the new columns."""
         if self.header_line and format_of(file, "--out") == "xlsx":
             from atomlink.formats.tabular.workbook_edits import add_columns
 
-            terms = self.roles.index("term"), _unguarded(self.column("term")).to_pylist()
-            add_columns(
-                self.workbook, self.sheet, self.header_line, self.table.column_names, terms, added, stream
-            )
+            add_columns(self.workbook, self.sheet, self.header_line, self.table.column_names, added, stream)
         else:
-            write_table(stream, file, with_columns(self.table, added), self.has_bom)
+            own = [name for name in self.table.column_names if name not in added.column_names]
+            dialect = self.dialect._replace(
+                guards=dict.fromkeys(own if self.was_text else (), Guard.CALCULATIONS)
+            )
+            write_table(stream, file, with_columns(self.table, added), dialect)
 
 
 def _unguarded(column: pa.Array) -> pa.Array:
@@ -111,11 +117,11 @@ def _unguarded(column: pa.Array) -> pa.Array:
 
 def with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
     """Those that the table already has are replaced."""
-    for field, column in zip(added.schema, added.columns, strict=True):
-        if field.name in table.column_names:
-            table = table.set_column(table.column_names.index(field.name), field, column)
+    for own, column in zip(added.schema, added.columns, strict=True):
+        if own.name in table.column_names:
+            table = table.set_column(table.column_names.index(own.name), own, column)
         else:
-            table = table.append_column(field, column)
+            table = table.append_column(own, column)
     return table
 
 
@@ -124,7 +130,23 @@ def roles_of(names: Sequence[str], options: TableOptions, place: object) -> list
     _COLUMNS.check(names, options, place)
     if "term" not in (roles := _COLUMNS.roles(names, options) if len(names) != 1 else ["term"]):
         raise _COLUMNS.missing(names, place)
+    _check_is_no_persons_name(names, roles, options, place)
     return roles
+
+
+def _check_is_no_persons_name(
+    names: Sequence[str], roles: Sequence[str], options: TableOptions, place: object
+) -> None:
+    """Beside a code, Name heads the code's name. Beside other text, it may head the patient's."""
+    header = names[roles.index("term")].strip()
+    if header.lower() != "name" or "code" in roles or "term" in options.headers:
+        return
+    others = (name for name, role in zip(names, roles, strict=False) if role not in _COLUMNS.known)
+    if rivals := [name for name in others if name.strip() and not _WITHOUT_TERMS.search(name.strip())]:
+        raise InputError(
+            f"{place} may have its terms under {header}, or under {' or '.join(rivals[:8])}. "
+            f'Choose, as with --column "term={rivals[0]}".'
+        )
 
 
 def read_term_sheet(file: Location) -> TermSheet:
@@ -132,14 +154,15 @@ def read_term_sheet(file: Location) -> TermSheet:
     if data.startswith(PARQUET_MAGIC):
         table = read_parquet(data, file)
         return TermSheet(table, roles_of(table.column_names, options_of(file), file))
-    header, rows, _, sheet = scan_table(file, _COLUMNS, data)
+    header, rows, _, sheet, separator = scan_table(file, _COLUMNS, data)
     if not header:
         rows = chain(first := list(islice(rows, HEADER_WITHIN)), rows)
         widest = max((row.cells for row in first), key=lambda cells: sum(map(bool, cells)), default=[])
         if "".join(widest[1:]).strip():
             raise _COLUMNS.missing(widest, file)
     names, roles = (header.row.cells, header.names) if header else (["term"], ["term"])
-    table = _as_table(rows, names, file, is_workbook=bool(sheet))
+    _check_is_no_persons_name(names, roles, options_of(file), file)
+    table = _as_table(_calculated(rows, roles, file) if sheet else rows, names, file, is_workbook=bool(sheet))
     if header:
         where = f'"{names[roles.index("term")]}"' + f' of the sheet "{sheet}"' * bool(sheet)
         say(f"{file.name}: {len(table):,} rows, with their terms in the column {where}")
@@ -148,7 +171,28 @@ def read_term_sheet(file: Location) -> TermSheet:
     else:
         raise InputError(f"{file} is empty.")
     in_place = (data, sheet, header.row.line) if sheet and header else (b"", "", 0)
-    return TermSheet(table, roles, data.startswith(codecs.BOM_UTF8), *in_place)
+    return TermSheet(
+        table, roles, Dialect() if sheet else _dialect(data, separator, file), not sheet, *in_place
+    )
+
+
+def _dialect(data: bytes, separator: str, file: Location) -> Dialect:
+    """One in which the output opens in the same spreadsheet as the file did."""
+    encoding, separator = options_of(file).encoding or encoding_of(data), ";" if separator == ";" else ","
+    if encoding.lower().startswith("utf"):
+        return Dialect(
+            separator, has_bom=data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        )
+    return Dialect(separator, encoding)
+
+
+def _calculated(rows: Iterator[Row], roles: Sequence[str], file: Location) -> Iterator[Row]:
+    """In the columns that are read, every formula must have its value."""
+    read = [at for at, role in enumerate(roles) if role in _COLUMNS.known]
+    for row in rows:
+        for at in read if row.cells else ():
+            check_calculated(row.cells[at], f"{file}, line {row.line}")
+        yield row
 
 
 def _as_table(rows: Iterator[Row], names: list[str], file: Location, is_workbook: bool) -> pa.Table:

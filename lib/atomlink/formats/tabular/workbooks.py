@@ -5,34 +5,78 @@ import io
 import re
 import warnings
 import zipfile
+import zlib
+from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 from atomlink.errors import InputError
-from atomlink.formats.limits import check_expansion
+from atomlink.formats.limits import check_cells, check_expansion
 from atomlink.storage import Location
+
+# An empty text is a value, and its cell says so by t="str".
+_WITHOUT_VALUE = re.compile(rb'<c(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
 class Mangled(str):
     """A date, an error or a rounded number, which may have been typed as a name or a code."""
 
 
+class Uncalculated(str):
+    """A formula that was saved without its value."""
+
+
+def check_calculated(cell: str, place: str) -> None:
+    if isinstance(cell, Uncalculated):
+        raise InputError(
+            f"{place}: the formula {cell[:60]} has no stored value. "
+            "Open the workbook in a spreadsheet, and save it."
+        )
+
+
 def read_sheets(data: bytes, file: Location) -> dict[str, list[list[str]]]:
+    """The visible ones, without the empty cells that end a row or a sheet."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_expansion(len(data), sum(part.file_size for part in archive.infolist()), file)
+        sheets = _sheets(data, _shown, True, file)
+        if any(_WITHOUT_VALUE.search(archive.read(name)) for name in archive.namelist() if "sheets/" in name):
+            for title, rows in _sheets(data, _formula, False, file).items():
+                sheets[title] = [
+                    [value or formula for value, formula in zip_longest(*both, fillvalue="")]
+                    for both in zip_longest(sheets[title], rows, fillvalue=())
+                ]
+        return sheets
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, OSError, SyntaxError) as error:
+        raise InputError(f"{file} is an archive, but not a readable xlsx workbook: {error}") from None
+
+
+def _sheets(
+    data: bytes, text_of: Callable[[Any], str], by_value: bool, file: Location
+) -> dict[str, list[list[str]]]:
     import openpyxl
 
-    try:
-        check_expansion(
-            len(data), sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), file
-        )
-        with warnings.catch_warnings(action="ignore"):  # about styles, which do not concern us
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheets = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
-                if sheet.sheet_state == "visible":
-                    sheets[sheet.title] = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            return sheets
-    except (zipfile.BadZipFile, KeyError, ValueError, OSError, SyntaxError) as error:
-        raise InputError(f"{file} is an archive, but not a readable xlsx workbook: {error}") from None
+    sheets: dict[str, list[list[str]]] = {}
+    with warnings.catch_warnings(action="ignore"):  # about styles, which do not concern us
+        for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=by_value).worksheets:
+            if sheet.sheet_state != "visible":
+                continue
+            sheet.reset_dimensions()  # Some programs state a wrong size, which would cut rows off.
+            rows, width = sheets.setdefault(sheet.title, []), 0
+            for above, row in enumerate(sheet.iter_rows()):
+                cells = [text_of(cell) for cell in row] if row else []
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    check_cells(
+                        (above + 1) * (width := max(width, len(cells))), len(data), f"{file}, {sheet.title}"
+                    )
+                    rows += [*([] for _ in range(above - len(rows))), cells]
+    return sheets
+
+
+def _formula(cell: Any) -> str:
+    return Uncalculated(getattr(cell.value, "text", cell.value)) if cell.data_type == "f" else ""
 
 
 def _shown(cell: Any) -> str:

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import JaroWinkler
 
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.features.columns import numbered
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.features.columns import named, numbered
 from atomlink.matching.features.name_features import FEATURES as OF_NAMES
 from atomlink.matching.features.name_features import dice, dot, name_features
 from atomlink.matching.features.word_model import NameArrays, WordModel
@@ -34,14 +34,16 @@ _COLUMN, _FEATURES = numbered(_COLUMNS), len(_COLUMNS)
 _SHORT_NAME = 6  # Letters. Names up to here are mostly abbreviations, which many concepts share.
 
 
-class Comparison(NamedTuple):
+class ConceptFeatures(NamedTuple):
     features: Array
     # The two names that match best, as rows of each side's names.
     left_name: Array
     right_name: Array
 
 
-def compare(word_model: WordModel, one: Catalog, other: Catalog, left: Array, right: Array) -> Comparison:
+def compare(
+    word_model: WordModel, one: Catalog, other: Catalog, left: Array, right: Array
+) -> ConceptFeatures:
     """For pairs of concepts, `left` of one catalog and `right` of the other. Each must have a name."""
     (lefts, left), (rights, right) = (np.unique(side, return_inverse=True) for side in (left, right))
     ours, theirs = one.members.take(lefts), other.members.take(rights)
@@ -61,16 +63,16 @@ def compare(word_model: WordModel, one: Catalog, other: Catalog, left: Array, ri
     of_preferred[differs] = name_features(
         prepared, word_model.lexicon, chosen[2, differs], chosen[3, differs]
     )
-    return Comparison(
-        np.column_stack([overall, *spelling, best, of_preferred]), rows[chosen[0]], rows[chosen[1]]
+    return ConceptFeatures(
+        named(FEATURES, overall, *spelling, best, of_preferred), rows[chosen[0]], rows[chosen[1]]
     )
 
 
 def prior_logit(features: Array) -> Array:
     """A logit that needs no training: equal names match, unless they are short, and few others do."""
-    longest_equal = features[:, _COLUMN.longest_equal_name]
-    shared = features[:, _COLUMN.best_dice_of_synonyms : _COLUMN.best_dice_of_both_preferred + 1].max(1)
-    is_telling = (longest_equal > _SHORT_NAME) | (features[:, _COLUMN.equal_keys_of_both_preferred] > 0)
+    longest_equal = features["longest_equal_name"]
+    shared = np.max([features[f"best_dice_of_{standing}"] for standing in _STANDINGS], axis=0)
+    is_telling = (longest_equal > _SHORT_NAME) | (features["equal_keys_of_both_preferred"] > 0)
     return np.select([is_telling, longest_equal > 0], [3, 0.5], 7 * shared - 7.5).astype(np.float32)
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.features.columns import numbered
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.features.columns import named, numbered
 from atomlink.numeric.arrays import Array, Ragged, ranks_by
 from atomlink.numeric.compiled import kernel
 
@@ -36,8 +36,11 @@ FEATURES = _RELATIVES | {
     "lead_over_other_queries": 1,
     "lead_over_rival": 1,
     "rival": -1,
+    "general_logit": 1,
+    "general_lead_over_other_candidates": 1,
+    "general_lead_over_other_queries": 1,
 }
-COLUMN = numbered(FEATURES)
+COLUMN = numbered(_RELATIVES)
 _OF_RELATIVES = len(_RELATIVES)
 
 
@@ -77,8 +80,10 @@ class Shortlist(NamedTuple):
         return self._replace(query_family=Family(nobody, nobody, nobody))
 
 
-def context_features(shortlist: Shortlist, logits: Array, claimed: Array | None = None) -> Array:
-    """From each candidate's own logit. `claimed`: the concept has a code of the query's source already."""
+def context_features(
+    shortlist: Shortlist, logits: Array, general: Array, claimed: Array | None = None
+) -> Array:
+    """From each candidate's two logits. `claimed`: the concept has a code of the query's source already."""
     query = shortlist.queries.searchsorted(shortlist.query)
     concept = shortlist.concepts.searchsorted(shortlist.concept)
     probability = expit(logits).astype(np.float32)
@@ -88,28 +93,28 @@ def context_features(shortlist: Shortlist, logits: Array, claimed: Array | None 
     offsets = np.append(0, np.cumsum(np.bincount(query)))
     of_relatives = _relatives(shortlist, concept, offsets, share)
     rival = np.maximum(_best_other(concept, share), 0 if claimed is None else claimed)
-    return np.column_stack(
-        [
-            of_relatives,
-            logits,
-            share,
-            ranks_by(query, logits),
-            _best_other(query, probability),
-            logits - (_best_other(query, logits + 50) - 50),
-            logits - (_best_other(concept, logits + 50) - 50),
-            share - rival,
-            rival,
-        ]
-    ).astype(np.float32)
+    return named(
+        FEATURES,
+        of_relatives,
+        logits,
+        share,
+        ranks_by(query, logits),
+        _best_other(query, probability),
+        *(_lead(rivals, logits) for rivals in (query, concept)),
+        share - rival,
+        rival,
+        general,
+        *(_lead(rivals, general) for rivals in (query, concept)),
+    )
 
 
 def prior_logit(features: Array) -> Array:
     """The logit from names, raised a little where relatives match."""
-    return (
-        features[:, COLUMN.logit]
-        + features[:, COLUMN.parents_agree]
-        + np.minimum(features[:, COLUMN.children_agree], 1)
-    )
+    return features["logit"] + features["parents_agree"] + np.minimum(features["children_agree"], 1)
+
+
+def _lead(groups: Array, logits: Array) -> Array:
+    return logits - (_best_other(groups, logits + 50) - 50)
 
 
 def _best_other(groups: Array, values: Array) -> Array:

@@ -18,6 +18,7 @@ from atomlink.matching.features.lexicon import (
 from atomlink.matching.features.word_model import NameArrays
 from atomlink.numeric.arrays import Array
 from atomlink.numeric.compiled import kernel
+from atomlink.text.word_likeness import LONGEST, edit_similarity
 
 _BOTH = {
     "cosine": 1,
@@ -61,16 +62,15 @@ _ONE_SIDE = {
 FEATURES = _BOTH | {f"{side}_{name}": own for side in ("left", "right") for name, own in _ONE_SIDE.items()}
 _PAIR, _SIDE = numbered(_BOTH), numbered(_ONE_SIDE)
 _OF_BOTH, _OF_ONE_SIDE = len(_BOTH), len(_ONE_SIDE)
-_MAX_LETTERS = 48
 
 
 @kernel
 def name_features(names: NameArrays, lexicon: Lexicon, left: Array, right: Array) -> Array:
     result = np.zeros((len(left), _OF_BOTH + 2 * _OF_ONE_SIDE), np.float32)
     only = np.empty((2, MAX_WORDS), np.int32)
-    joined = np.empty((2, _MAX_LETTERS), np.uint8)
+    joined = np.empty((2, LONGEST), np.uint8)
     spelt, meant = np.empty((2, MAX_WORDS, MAX_WORDS), np.float32)
-    costs = np.empty(_MAX_LETTERS + 1, np.int32)
+    costs = np.empty(LONGEST + 1, np.int32)
     words, offsets, hashes = names.words, names.offsets, names.hashes
     letters, starts = names.letters, names.letter_offsets
     for pair in range(len(left)):
@@ -86,7 +86,7 @@ def name_features(names: NameArrays, lexicon: Lexicon, left: Array, right: Array
         for i, x in enumerate(only_a):
             for j, y in enumerate(only_b):
                 first, second = letters[starts[x] : starts[x + 1]], letters[starts[y] : starts[y + 1]]
-                spelt[i, j] = _edit_similarity(first, second, costs)
+                spelt[i, j] = edit_similarity(first, second, costs)
                 meant[i, j] = dot(names.word_vectors, x, y)
                 residue += meant[i, j] * names.word_lengths[x] * names.word_lengths[y]
                 if spelt[i, j] > closest:
@@ -106,7 +106,7 @@ def name_features(names: NameArrays, lexicon: Lexicon, left: Array, right: Array
         row[_PAIR.equal_keys] = names.keys[one] == names.keys[other]
         row[_PAIR.shared_words] = len(a) - len(only_a)
         row[_PAIR.cosine_of_the_rest] = residue / (weight_a * weight_b) if weight_a * weight_b else np.nan
-        row[_PAIR.spelling_of_the_rest] = _edit_similarity(rest_a, rest_b, costs)
+        row[_PAIR.spelling_of_the_rest] = edit_similarity(rest_a, rest_b, costs)
         row[_PAIR.closest_spelling] = closest
         row[_PAIR.its_common_prefix], row[_PAIR.its_common_suffix] = prefix, suffix
         row[_PAIR.same_first_word], row[_PAIR.same_last_word] = a[0] == b[0], a[-1] == b[-1]
@@ -214,19 +214,6 @@ def _abbreviates(short: Array, words: Array, letters: Array, starts: Array) -> f
                 break
             at += letter == short[at]
     return initials / len(words) if at == len(short) else 0.0
-
-
-@kernel
-def _edit_similarity(a: Array, b: Array, costs: Array) -> float:
-    a, b = a[:_MAX_LETTERS], b[:_MAX_LETTERS]
-    for j in range(len(b) + 1):
-        costs[j] = j
-    for i in range(len(a)):
-        diagonal, costs[0] = costs[0], i + 1
-        for j in range(len(b)):
-            cost = min(diagonal + (a[i] != b[j]), costs[j] + 1, costs[j + 1] + 1)
-            diagonal, costs[j + 1] = costs[j + 1], cost
-    return float(1 - costs[len(b)] / max(len(a), len(b), 1))
 
 
 @kernel

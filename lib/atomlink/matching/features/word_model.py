@@ -1,21 +1,19 @@
 """What the matcher knows of words, and names made ready for its kernels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from atomlink.datasets.name_index import index_names
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.features.lexicon import Lexicon
 from atomlink.numeric.arrays import Array, look_up, unit
 from atomlink.numeric.hashing import text_hashes
-from atomlink.text.names import STEMMING, NameEncoder, Names, Stemming, letters_of, rarity, word_hashes
-from atomlink.text.stems import kind_of
+from atomlink.text.names import STEMMING, Names, Stemming, StoredEncoder, letters_of, rarity, word_hashes
+from atomlink.text.stems import kinds_of
 
 
 class IdfWeights(NamedTuple):
@@ -56,26 +54,13 @@ class NameArrays(NamedTuple):
     word_lengths: Array  # of the vectors, before they were made 1: the weight that training gave the word
 
 
-class StoredEncoder(NameEncoder, Protocol):
-    @property
-    def fingerprint(self) -> str: ...
-
-
-class NameSearch(Protocol):
-    def among(self, allowed: Array) -> Callable[[Names, int], tuple[Array, Array]]:
-        """For each query, up to so many rows of the allowed names (-1 for none), and their scores."""
-
-
 @dataclass(frozen=True)
 class WordModel:
-    """Matchers of format version 1 differ in the four methods after `read`."""
-
     encoder: StoredEncoder
     lexicon: Lexicon
     rarities: IdfWeights
     stemming: Stemming = STEMMING
-
-    is_current: ClassVar[bool] = True
+    is_of_format_1: bool = False  # Such a matcher compares texts where later ones compare stems.
 
     def read(self, catalog: Catalog) -> Catalog:
         """The catalog with its names stemmed as the encoder learned them."""
@@ -84,16 +69,12 @@ class WordModel:
         return replace(catalog, names=Names.of(catalog.names.texts, self.stemming))
 
     def view(self, atoms: ReleaseView) -> ReleaseView:
-        return atoms if atoms.stemming == self.stemming else replace(atoms, stemming=self.stemming)
+        if atoms.stemming == self.stemming:
+            return atoms
+        return replace(atoms, stemming=self.stemming, habits=atoms.habits and not self.is_of_format_1)
 
     def spellings(self, names: Names) -> pa.Array:
-        return pc.binary_join(names.stems(), " ")
-
-    def index(self, names: Names) -> Any:
-        return index_names(names, self.encoder)
-
-    def other_searches(self, names: Names) -> list[NameSearch]:
-        return []
+        return pc.utf8_lower(names.texts) if self.is_of_format_1 else pc.binary_join(names.stems(), " ")
 
     def _unspaced(self, names: Names) -> Array:
         hashes = text_hashes(pc.replace_substring_regex(self.spellings(names), r" (\pL)", r"\1"), 0)
@@ -103,19 +84,18 @@ class WordModel:
         return hashes[first][twin]
 
     def prepare(self, names: Names) -> NameArrays:
-        unspaced = self._unspaced(names) if self.is_current and len(names.words.values) else names.keys
-        return self.arrays(names, unspaced, self.encoder.name_vectors(names))
-
-    def arrays(self, names: Names, unspaced: Array, name_vectors: Array) -> NameArrays:
+        unspaced = (
+            self._unspaced(names) if len(names.words.values) and not self.is_of_format_1 else names.keys
+        )
         hashes, vectors = word_hashes(names.vocabulary), self.encoder.word_vectors(names.vocabulary)
         return NameArrays(
             *names.words,
             names.keys,
             unspaced,
-            name_vectors,
+            self.encoder.name_vectors(names),
             hashes,
             self.rarities.of_words(hashes),
-            np.array([kind_of(word) for word in names.vocabulary.to_pylist()], np.int8),
+            kinds_of(names.vocabulary),
             *letters_of(names.vocabulary),
             unit(vectors),
             np.linalg.norm(vectors, axis=1),

@@ -14,10 +14,11 @@ from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.matching.anchors import anchors, enriched
 from atomlink.matching.answers import Basis
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.decisions import decide
-from atomlink.matching.matcher import Matcher, Proposals, Ranking
-from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.index.index import Index
+from atomlink.matching.matcher import Matcher
+from atomlink.matching.ranker import Proposals, Ranker, Ranking
 from atomlink.matching.tasks.explanations import Decision, Explainer
 from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.matching.tasks.pair_verdicts import PairVerdicts
@@ -123,11 +124,12 @@ def align(
         queries, targets = map(matcher.word_model.read, (queries, targets))
     else:
         matcher = from_ontologies.learn(*own, anchor, background, trainer)
-    index, limit = Index.of(targets.names, matcher.word_model), trainer.settings.matcher.candidates
+    ranker = Ranker.of(trainer.settings, matcher)
+    index, limit = Index.of(targets, matcher.word_model.encoder), trainer.settings.matcher.candidates
     proposals = Proposals.joined(
-        list(matcher.propose(queries, np.arange(queries.size), targets, index, limit))
+        list(ranker.propose(queries, np.arange(queries.size), targets, index, limit))
     )
-    ranking = matcher.rank(queries, targets, proposals)
+    ranking = ranker.rank(queries, targets, proposals, or_by_words=True)
     # Each candidate's own probability, as if it had no competitor of the same query.
     confidence = ranking.probability / (ranking.probability + ranking.probability_of_none[proposals.query])
     if not one_to_one:

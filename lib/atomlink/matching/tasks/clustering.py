@@ -24,13 +24,14 @@ from atomlink.lake.release import Release
 from atomlink.lake.schemas import CLUSTERS, DUPLICATES
 from atomlink.lake.spark.commits import commit, read
 from atomlink.lake.spark.session import partitions_for, size_shuffles
-from atomlink.matching.data.catalog import NONE
-from atomlink.matching.data.release_view import ReleaseView
-from atomlink.matching.data.semantic_groups import semantic_groups
+from atomlink.matching.catalog.catalog import NONE
+from atomlink.matching.catalog.release_view import ReleaseView
+from atomlink.matching.catalog.semantic_groups import semantic_groups
 from atomlink.matching.decisions import DECISIONS, decide
-from atomlink.matching.matcher import Matcher, Proposals
+from atomlink.matching.index.index import Index
+from atomlink.matching.index.staged import SEARCH, release_index, staged_vectors
 from atomlink.matching.matcher_store import load_matcher
-from atomlink.matching.retrieval.candidates import Index, staged_index
+from atomlink.matching.ranker import Proposals, Ranker
 from atomlink.matching.rules import closure
 from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.numeric.arrays import Array, ranks_by
@@ -49,6 +50,7 @@ class _Work:
     atoms: ReleaseView
     model: Location
     index: Location  # the driver's, so that a release is encoded once
+    settings: Settings
     fingerprint: str
 
     def __hash__(self) -> int:
@@ -56,10 +58,14 @@ class _Work:
 
 
 @lru_cache(1)
-def _opened(work: _Work) -> tuple[ReleaseView, Matcher, Index]:
+def _opened(work: _Work) -> tuple[ReleaseView, Ranker, Index]:
     matcher = load_matcher(work.model)
     atoms = matcher.word_model.view(replace(work.atoms))
-    return atoms, matcher, Index.of_release(atoms, matcher.word_model, work.index)
+    return (
+        atoms,
+        Ranker.of(work.settings, matcher),
+        release_index(atoms, matcher.word_model.encoder, work.index),
+    )
 
 
 def build_clusters(
@@ -75,10 +81,15 @@ def build_clusters(
     matcher = load_matcher(model)
     view = matcher.word_model.view(atoms)
     with release.location.scratch("index") as index:
-        with staged_index(view, matcher.word_model).open("rb") as staged, index.create() as copy:
+        with (
+            (staged_vectors(view, matcher.word_model.encoder) / SEARCH).open("rb") as staged,
+            index.create() as copy,
+        ):
             shutil.copyfileobj(staged, copy)
-        work = _Work(replace(atoms, workers=None), model, index, recipe.fingerprint)
-        cluster_of_unit, probability, joins = _insert_sources(spark, work, view, matcher, settings)
+        work = _Work(replace(atoms, workers=None), model, index, settings, recipe.fingerprint)
+        cluster_of_unit, probability, joins = _insert_sources(
+            spark, work, view, Ranker.of(settings, matcher), settings
+        )
     units, cui = atoms.units, np.asarray(atoms.cui.indices)
     by_rules = closure([units], [semantic_groups([], atoms, settings, is_judged=True)[1]])
     figures = {
@@ -127,7 +138,7 @@ def build_clusters(
 
 
 def _insert_sources(
-    spark: SparkSession, work: _Work, atoms: ReleaseView, matcher: Matcher, settings: Settings
+    spark: SparkSession, work: _Work, atoms: ReleaseView, ranker: Ranker, settings: Settings
 ) -> tuple[Array, Array, pa.Table]:
     """Each unit's cluster, named after its first unit; the probability with which it joined; and the
     decisions on the units that joined one, or nearly did.
@@ -146,8 +157,8 @@ def _insert_sources(
             )
             so_far.destroy()
             clusters = units.regrouped(cluster_of_unit, units.size).around(proposals.concept)
-            ranking = matcher.rank(units, clusters, proposals)
-            concept, probability = ranking.decisions()
+            ranking = ranker.rank(units, clusters, proposals)
+            concept, probability = ranking.choices()
             joining = _admitted(concept, probability, cluster_of_unit, settings.cluster.max_size)
             answers = matched_answers(
                 units,
@@ -155,8 +166,8 @@ def _insert_sources(
                 ranking,
                 joining,
                 concept[joining],
-                confidence=matcher.calibration.confidence_of(probability[joining], True),
-                is_calibrated=np.full(len(joining), matcher.calibration.has_reached(_PRECISION)),
+                confidence=ranker.calibration.confidence_of(probability[joining], True),
+                is_calibrated=np.full(len(joining), ranker.calibration.has_reached(_PRECISION)),
             )
             joins.append(decide(answers, _PRECISION, usage))
             joining = joining[~joins[-1]["is_near_miss"].to_numpy()]
@@ -170,9 +181,9 @@ def _propose(
     work: _Work, cluster_of_unit: "Broadcast[Array]", limit: int, rows: Array
 ) -> Iterator[Proposals]:
     """On an executor: candidates for some units, among the clusters so far."""
-    atoms, matcher, index = _opened(work)
+    atoms, ranker, index = _opened(work)
     clusters = atoms.units.regrouped(cluster_of_unit.value, atoms.units.size)
-    for found in matcher.propose(atoms.units, rows, clusters, index, limit):
+    for found in ranker.propose(atoms.units, rows, clusters, index, limit):
         yield found.take(found.logit > _HOPELESS)
 
 

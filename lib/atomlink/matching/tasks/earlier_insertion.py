@@ -6,7 +6,7 @@ from atomlink.formats.mappings.insertions import InsertionRecord
 from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.mappings.verdicts import NEW
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.matching.data.catalog import NONE
+from atomlink.matching.catalog.catalog import NONE
 from atomlink.matching.tasks.insertion import Earlier
 from atomlink.matching.verdicts.concepts import Concepts, retired_target
 from atomlink.matching.verdicts.review import Target

@@ -10,10 +10,9 @@ from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.mappings.verdicts import NEW
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.lake.schemas import RESTRICTED
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.decisions import without_names
-from atomlink.matching.features.context_features import COLUMN
-from atomlink.matching.matcher import Ranking
+from atomlink.matching.ranker import Ranking
 from atomlink.numeric.arrays import Array, Ragged
 from atomlink.text.comparison import differences
 from atomlink.text.differences import unexplained
@@ -113,9 +112,9 @@ class Explainer:
     def _context(self, row: int) -> Iterator[str]:
         context = self.ranking.context
         if context is not None:
-            if context[row, COLUMN.parents_agree] > 0.5:
+            if context["parents_agree"][row] > 0.5:
                 yield "their parents match"
-            if context[row, COLUMN.children_agree] > 0.5:
+            if context["children_agree"][row] > 0.5:
                 yield "some of their children match"
-            if context[row, COLUMN.rival] > 0.5:
+            if context["rival"][row] > 0.5:
                 yield "another code has a strong claim on it"

@@ -14,12 +14,14 @@ from atomlink.formats.mappings.statuses import Status
 from atomlink.formats.ontology.source_concepts import SourceConcept
 from atomlink.formats.tabular.terms import NO_SOURCE
 from atomlink.matching.answers import Basis
-from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.data.release_view import ReleaseView
-from atomlink.matching.data.semantic_groups import semantic_groups
+from atomlink.matching.catalog.catalog import NONE, Catalog
+from atomlink.matching.catalog.release_view import ReleaseView
+from atomlink.matching.catalog.semantic_groups import semantic_groups
 from atomlink.matching.decisions import decide
-from atomlink.matching.matcher import CERTAIN, Matcher, Proposals, Ranking
-from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.index.index import Index
+from atomlink.matching.index.staged import release_index
+from atomlink.matching.matcher import Matcher
+from atomlink.matching.ranker import CERTAIN, Proposals, Ranker, Ranking
 from atomlink.matching.tasks.explanations import Decision, Explainer
 from atomlink.matching.tasks.matched_answers import matched_answers
 from atomlink.matching.tasks.new_concepts import new_concepts, stated_groups
@@ -92,23 +94,24 @@ def insert(
     by_rule = {query: concepts[0] for query, concepts in sorted(known.items()) if len(concepts) == 1}
     # A known code whose concept was rejected needs candidates after all.
     by_rule = {query: own for query, own in by_rule.items() if (query, own) not in review.rejected}
-    found = _propose(everyone, queries, targets, atoms, matcher, settings, by_rule)
+    ranker, index = Ranker.of(settings, matcher), release_index(atoms, matcher.word_model.encoder)
+    found = _propose(everyone, queries, targets, atoms, ranker, index, settings, by_rule)
 
     def outcome(settled: dict[int, int], rejected: set[tuple[int, int]]) -> _Outcome:
         proposals = _with_verdicts(found, queries, targets, settled, rejected)
         if scorer:
             ranking = rescored(scorer, queries, atoms.units, proposals)
         else:
-            ranking = matcher.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
-        concept, confidence = (column[:count] for column in ranking.decisions())
+            ranking = ranker.rank(queries, targets, proposals, _claimed(everyone, atoms, proposals, known))
+        concept, confidence = (column[:count] for column in ranking.choices())
         if not scorer:
-            confidence = matcher.calibration.confidence_of(confidence, concept != NONE)
+            confidence = ranker.calibration.confidence_of(confidence, concept != NONE)
         for query in (query for query in settled if query < count):
             concept[query], confidence[query] = max(settled[query], NONE), 1
         return _Outcome(ranking, concept, confidence)
 
     # Another model's scores are not probabilities, so no precision can be promised for them.
-    is_calibrated = not scorer and matcher.calibration.has_reached(precision)
+    is_calibrated = not scorer and ranker.calibration.has_reached(precision)
 
     def decided(result: _Outcome, **columns: object) -> pa.Table:
         rows = np.arange(count)
@@ -175,7 +178,7 @@ def insert(
         if status[query] != Status.IGNORED and query not in is_undecided
     ]
     new = new_concepts(
-        entries, queries, np.array(is_new, int), stated_groups(review), matcher, settings.matcher.candidates
+        entries, queries, np.array(is_new, int), stated_groups(review), ranker, settings.matcher.candidates
     )
     return Insertion(
         entries,
@@ -248,19 +251,14 @@ def _propose(
     queries: Catalog,
     targets: Catalog,
     atoms: ReleaseView,
-    matcher: Matcher,
+    ranker: Ranker,
+    index: Index,
     settings: Settings,
     settled: dict[int, int],
 ) -> Proposals:
     rows, parts = np.setdiff1d(np.arange(queries.size), list(settled)), []
     with progress("insert") as bar:
-        for part in matcher.propose(
-            queries,
-            rows,
-            targets,
-            Index.of_release(atoms, matcher.word_model),
-            settings.matcher.candidates,
-        ):
+        for part in ranker.propose(queries, rows, targets, index, settings.matcher.candidates):
             bar.update(part.query[-1], queries.size)
             parts.append(part)
     found = Proposals.joined(parts)
@@ -282,10 +280,7 @@ def _with_verdicts(
         found.query, list(settled)
     )
     query, concept = np.array([pair for pair in settled.items() if pair[1] >= 0], int).reshape(-1, 2).T
-    sure = Proposals(
-        query, concept, np.full(len(query), CERTAIN), queries.label_rows[query], targets.label_rows[concept]
-    )
-    both = Proposals.joined([found.take(is_kept), sure])
+    both = Proposals.joined([found.take(is_kept), Proposals.certain(query, concept, queries, targets)])
     return both.take(np.argsort(both.query, kind="stable"))
 
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from atomlink.matching.answers import answer_table
-from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.matcher import Ranking
+from atomlink.matching.catalog.catalog import NONE, Catalog
+from atomlink.matching.ranker import Ranking
 from atomlink.numeric.arrays import Array
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.matcher import Matcher, Proposals
-from atomlink.matching.retrieval.candidates import Index
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.index.index import Index
+from atomlink.matching.ranker import Proposals, Ranker
 from atomlink.matching.verdicts.review import Review
 from atomlink.numeric.arrays import Array
 from atomlink.text.free_text import as_typed
@@ -34,7 +34,7 @@ def new_concepts(
     queries: Catalog,
     new: Array,
     stated: Mapping[int, str],
-    matcher: Matcher,
+    ranker: Ranker,
     limit: int,
 ) -> dict[int, str]:
     """Two codes of one source stay apart, as it says that they differ, unless a reviewer `stated` so."""
@@ -55,9 +55,7 @@ def new_concepts(
             merge(twin, query)
     if groups.n_subsets > 1 and (len(set().union(*coded.values())) > 1 or not all(coded.values())):
         among = queries.only(np.isin(np.arange(queries.size), new))
-        found = Proposals.joined(
-            list(matcher.propose(among, new, among, Index.of(queries.names, matcher.word_model), limit))
-        )
+        found = Proposals.joined(list(ranker.propose(among, new, among, Index.of(among), limit)))
         found = found.take((found.logit > 0) & (found.query != found.concept))
         key = queries.names.keys[queries.label_rows]
         likely = set(zip(key[found.query].tolist(), key[found.concept].tolist(), strict=True))

@@ -8,8 +8,8 @@ import numpy as np
 from atomlink.errors import InputError
 from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.formats.ontology.source_concepts import SourceConcept
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.matcher import CERTAIN, Proposals, Ranking
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.ranker import Proposals, Ranking
 from atomlink.matching.verdicts.concepts import plain_target, retired_target
 from atomlink.matching.verdicts.review import Bound, Review, Target
 from atomlink.matching.verdicts.rows import Rows
@@ -73,10 +73,12 @@ class PairVerdicts:
         )
         query, concept = np.array(sorted(self.accepted.keys() - set(pairs)), int).reshape(-1, 2).T
         ones = np.ones(len(query))
-        added = Proposals(
-            query, concept, CERTAIN * ones, queries.label_rows[query], targets.label_rows[concept]
+        added = Proposals.certain(query, concept, queries, targets)
+        context = (
+            None
+            if ranking.context is None
+            else np.append(ranking.context, np.zeros(len(query), ranking.context.dtype))
         )
-        context = None if ranking.context is None else np.pad(ranking.context, [(0, len(query)), (0, 0)])
         probability = np.append(np.where(is_barred, 0, ranking.probability), ones)
         ranking = Ranking(
             Proposals.joined([proposals, added]), probability, ranking.probability_of_none, context

@@ -3,8 +3,8 @@
 import numpy as np
 
 from atomlink.formats.tabular.pair_files import Term
-from atomlink.matching.data.catalog import Catalog
-from atomlink.matching.matcher import Proposals, Ranking
+from atomlink.matching.catalog.catalog import Catalog
+from atomlink.matching.ranker import Proposals, Ranking
 from atomlink.model_store import StoredModel
 from atomlink.numeric.arrays import Array
 from atomlink.scoring.pair_scorer import NetworkScorer

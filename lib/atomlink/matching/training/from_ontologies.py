@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from atomlink.matching.anchors import with_names_of
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.features.word_model import IdfWeights, WordModel
+from atomlink.matching.index.index import Index
 from atomlink.matching.matcher import Matcher
-from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.matching.training.from_release import own_synonyms
 from atomlink.matching.training.mining import LabelledNames, mine
@@ -58,7 +58,7 @@ def learn(
 
     def tasks() -> Iterator[HoldoutTask]:
         for held, own in enumerate(out_of_fold):
-            index = Index.of(targets.names, own)
+            index = Index.of(targets, own.encoder)
             role = np.where((ours % _HALVES == held) & (anchor != NONE), Role.RERANK, Role.BYSTANDER)
             for _ in range(np.clip(_HELD_OUT_QUERIES // queries.size, 1, _MAX_ROUNDS)):
                 yield _with_hidden_anchors(own, queries, targets, index, anchor, role, ours, rng)
@@ -66,10 +66,10 @@ def learn(
                 role = np.where(
                     (hash_key % _HALVES == held) & (side.members.lengths > 1), Role.RERANK, Role.ABSENT
                 )
-                own_index = index if side is targets else Index.of(side.names, own)
+                own_index = index if side is targets else Index.of(side, own.encoder)
                 yield own_synonyms(side, own, own_index, role, hash_key, settings)
 
-    return train_reranker(tasks(), word_model, settings.matcher.candidates, settings.seed)
+    return train_reranker(tasks(), word_model, settings)
 
 
 def _with_hidden_anchors(

@@ -13,14 +13,12 @@ from scipy.special import expit
 from atomlink.distributed.ranks import is_first_rank
 from atomlink.evaluation.metrics import Tally
 from atomlink.formats.tabular.pair_files import PairFile
-from atomlink.matching.calibration import Calibration
-from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.catalog.catalog import Catalog
 from atomlink.matching.features.concept_features import compare
 from atomlink.matching.features.word_model import IdfWeights
-from atomlink.matching.matcher import Matcher
+from atomlink.matching.matcher import NAMES, Matcher
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.matching.training.mining import LabelledNames
-from atomlink.matching.trees import CONTEXT, NAMES
 from atomlink.models.trees import Trees
 from atomlink.numeric.arrays import Array
 
@@ -59,7 +57,7 @@ def learn(
     ]
     answers = [np.tile(labels[part == held], 2) for held in range(_PARTS)]
 
-    start = earlier.name_trees if earlier and earlier.word_model.is_current else Trees(NAMES)
+    start = earlier.name_trees if earlier and not earlier.word_model.is_of_format_1 else Trees(NAMES)
 
     def fit(parts: Sequence[int]) -> Trees:
         rows, known = (np.concatenate([column[at] for at in parts]) for column in (features, answers))
@@ -72,7 +70,7 @@ def learn(
         for at in held:
             tally += Tally.of(_scores(trees, features[at]), labels[part == at])
     validation = tally.metrics(tally.best_threshold())
-    matcher = Matcher(word_model, fit(range(_PARTS)), Trees(CONTEXT), Calibration.unfitted())
+    matcher = Matcher(word_model, fit(range(_PARTS)))
     return matcher, summary | {"validation_f1": validation["f1"], "threshold": validation["threshold"]}
 
 

@@ -14,13 +14,14 @@ from atomlink.config import Settings
 from atomlink.console import progress, say
 from atomlink.distributed.ranks import is_first_rank
 from atomlink.folds import TEST, VALIDATION, after_test
-from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.data.release_view import ReleaseView
-from atomlink.matching.data.sources import Sources
+from atomlink.matching.catalog.catalog import NONE, Catalog
+from atomlink.matching.catalog.release_view import ReleaseView
+from atomlink.matching.catalog.sources import Sources
 from atomlink.matching.features.word_model import IdfWeights, WordModel
+from atomlink.matching.index.index import Index
+from atomlink.matching.index.staged import release_index
 from atomlink.matching.known_synonyms import KnownSynonyms
 from atomlink.matching.matcher import Matcher
-from atomlink.matching.retrieval.candidates import Index
 from atomlink.matching.training.encoder_training import EncoderTrainer
 from atomlink.matching.training.mining import mine
 from atomlink.matching.training.reranker_training import HoldoutTask, Role, train_reranker
@@ -54,13 +55,13 @@ def learn(
         return None, summary
     role = np.where(turn == VALIDATION, Role.RERANK, Role.BYSTANDER)
     sources, asked = atoms.sources, _sample(atoms.sources.source_of_unit, settings)
-    index, is_tested = Index.of_release(atoms, word_model), turn == TEST
+    index, is_tested = release_index(atoms, word_model.encoder), turn == TEST
     if len(atoms.names) * len(atoms.source.dictionary) > _MOST_NAMES_TIMES_SOURCES:
         sources, units, kept = sources.take(_neighbourhood(sources, concepts, asked, index, settings))
         asked, role, is_tested, hash_key = asked[units], role[kept], is_tested[kept], hash_key[kept]
-        index = Index.of(sources.units.names, word_model)
+        index = Index.of(sources.units, word_model.encoder)
     tasks = _holdout_tasks(sources, asked, index, word_model, role, is_tested, hash_key, settings)
-    matcher = train_reranker(tasks, word_model, settings.matcher.candidates, settings.seed, calibrates=True)
+    matcher = train_reranker(tasks, word_model, settings, calibrates=True)
     correct = matcher.calibration.correct
     return replace(
         matcher, known=KnownSynonyms.of(replace(concepts, names=replace(atoms, habits=False).names))
@@ -76,10 +77,8 @@ def _neighbourhood(
     """The names of the concepts that the asked units could meet, and of their parents."""
     is_near = np.zeros(concepts.size, bool)
     is_near[sources.concept[asked[sources.units.concept_of]]] = True
-    for _, found in index.candidates(
-        sources.units, np.flatnonzero(asked), concepts, 2 * settings.matcher.candidates
-    ):
-        is_near[found] = True
+    for part in index.parts(sources.units, np.flatnonzero(asked)):
+        is_near[index.candidates(part, concepts, 2 * settings.matcher.candidates).concept] = True
     is_near[concepts.parents.take(np.flatnonzero(is_near)).values] = True
     return np.flatnonzero(is_near[sources.concept])
 

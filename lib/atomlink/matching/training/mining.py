@@ -7,7 +7,7 @@ import numpy as np
 
 from atomlink.datasets.rivals import NO_RIVAL, nearest_rivals
 from atomlink.distributed.ranks import Ranks
-from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.catalog.catalog import Catalog
 from atomlink.numeric.arrays import Array, ranks_by, ranks_within
 from atomlink.text.names import NameEncoder, Names
 

@@ -6,16 +6,17 @@ from enum import IntEnum
 
 import numpy as np
 
+from atomlink.config import Settings
 from atomlink.console import warn
-from atomlink.matching.calibration import Calibration, shares
-from atomlink.matching.data.catalog import NONE, Catalog
+from atomlink.matching.calibration import Calibration
+from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.features.concept_features import compare
 from atomlink.matching.features.context_features import Shortlist, context_features
 from atomlink.matching.features.word_model import WordModel
-from atomlink.matching.matcher import Matcher, Proposals, Ranking
-from atomlink.matching.retrieval.candidates import Index
-from atomlink.matching.trees import CONTEXT, NAMES
-from atomlink.models.trees import Trees
+from atomlink.matching.index.index import Index
+from atomlink.matching.matcher import CONTEXT, NAMES, Matcher
+from atomlink.matching.ranker import Proposals, Ranker, Ranking
+from atomlink.models.trees import Trees, shares
 from atomlink.numeric.arrays import Array
 
 _FEW_MATCHES = 30
@@ -49,6 +50,7 @@ class _TaskCandidates:
     shortlist: Shortlist
     features: Array
     # For each candidate:
+    general: Array
     label: Array
     role: Array
     part: Array  # of the cross-fitting
@@ -59,16 +61,17 @@ class _TaskCandidates:
 
 
 def train_reranker(
-    tasks: Iterable[HoldoutTask], word_model: WordModel, candidates: int, seed: int, calibrates: bool = False
+    tasks: Iterable[HoldoutTask], word_model: WordModel, settings: Settings, calibrates: bool = False
 ) -> Matcher:
-    retrieved = [found for task in tasks if (found := _retrieve(task, candidates))]
+    ranker, seed = Ranker.of(settings), settings.seed
+    retrieved = [found for task in tasks if (found := _retrieve(task, ranker, settings.matcher.candidates))]
     is_trained_on = [found.role == Role.RERANK for found in retrieved]
 
     def training_rows(columns: Iterable[Array]) -> Array:
         return np.concatenate([column[rows] for column, rows in zip(columns, is_trained_on, strict=True)])
 
     if not retrieved:
-        return Matcher(word_model, Trees(NAMES), Trees(CONTEXT), Calibration.unfitted())
+        return Matcher(word_model)
     features, labels, part = (
         training_rows(getattr(r, name) for r in retrieved) for name in ("features", "label", "part")
     )
@@ -78,7 +81,7 @@ def train_reranker(
             "It will find little beyond equal names, "
             "and its confidences are rough."
         )
-        return Matcher(word_model, Trees(NAMES), Trees(CONTEXT), Calibration.unfitted())
+        return Matcher(word_model)
     name_trees = Trees(NAMES).fit(features, labels, seed)
     logits = [name_trees.logits(found.features) for found in retrieved]
     # The second stage must see logits as it will in use: from trees that did not know the answer.
@@ -87,13 +90,17 @@ def train_reranker(
         for found, own, rows in zip(retrieved, logits, is_trained_on, strict=True):
             rows = rows & (found.part == held)
             own[rows] = out_of_fold.logits(found.features[rows])
-    contexts = [context_features(r.shortlist, own) for r, own in zip(retrieved, logits, strict=True)]
+    contexts = [
+        context_features(r.shortlist, own, r.general) for r, own in zip(retrieved, logits, strict=True)
+    ]
     is_trained_on = [
         rows & found.trains_context for found, rows in zip(retrieved, is_trained_on, strict=True)
     ]
     labels, part = (training_rows(getattr(r, name) for r in retrieved) for name in ("label", "part"))
     # Many vocabularies come as flat lists, where no agreement of parents must not count against a match.
-    flat = (context_features(r.shortlist.flat(), own) for r, own in zip(retrieved, logits, strict=True))
+    flat = (
+        context_features(r.shortlist.flat(), own, r.general) for r, own in zip(retrieved, logits, strict=True)
+    )
     features = np.stack([training_rows(contexts), training_rows(flat)])
 
     def fit_context(rows: Array) -> Trees:
@@ -112,19 +119,22 @@ def train_reranker(
     return Matcher(word_model, name_trees, fit_context(np.ones(len(labels), bool)), calibration)
 
 
-def _retrieve(task: HoldoutTask, limit: int) -> _TaskCandidates | None:
+def _retrieve(task: HoldoutTask, ranker: Ranker, limit: int) -> _TaskCandidates | None:
     queries, targets = task.queries, task.targets
     chunks = [
-        (query, concept, compare(task.word_model, queries, targets, query, concept).features)
-        for query, concept in task.index.candidates(queries, np.flatnonzero(task.role), targets, limit)
+        (query, concept, general, compare(task.word_model, queries, targets, query, concept).features)
+        for (query, concept, *_), general in ranker.shortlists(
+            queries, np.flatnonzero(task.role), targets, task.index, limit
+        )
     ]
     if not chunks:
         return None
-    query, concept, features = map(np.concatenate, zip(*chunks, strict=True))
+    query, concept, general, features = map(np.concatenate, zip(*chunks, strict=True))
     judged = np.flatnonzero(task.role == Role.RERANK)
     return _TaskCandidates(
         Shortlist.of(queries, targets, query, concept),
         features,
+        general,
         task.truth[query] == concept,
         task.role[query] * (task.withheld is None or ~task.withheld[concept]),
         task.identity[query] % _CROSS_FITS,
@@ -138,6 +148,6 @@ def _outcomes(found: _TaskCandidates, logits: Array) -> tuple[Array, Array, Arra
     query, concept, rows = found.shortlist.query, found.shortlist.concept, found.judged
     count = max(query.max(), rows.max(initial=0)) + 1
     decided, probability = Ranking(
-        Proposals(query, concept, logits, query, concept), *shares(query, logits, count)
-    ).decisions()
+        Proposals(query, concept, logits, logits, query, concept), *shares(query, logits, count)
+    ).choices()
     return probability[rows], decided[rows] != NONE, decided[rows] == found.truth

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from atomlink.errors import InputError
 from atomlink.formats.mappings.verdicts import NEW, Verdict, Word
-from atomlink.matching.data.catalog import NONE
+from atomlink.matching.catalog.catalog import NONE
 from atomlink.matching.verdicts.review import ABSENT, IGNORED, Target
 
 

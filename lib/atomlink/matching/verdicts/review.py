@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from atomlink.errors import InputError
 from atomlink.formats.mappings.verdicts import Verdict, Word, next_round, seen_of
-from atomlink.matching.data.catalog import NONE
+from atomlink.matching.catalog.catalog import NONE
 
 # In place of a concept, beside NONE for NEW.
 IGNORED, ABSENT = -2, -3

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
 from atomlink.lake.schemas import RESTRICTED
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.numeric.arrays import Array, Ragged
 
 _MOST = 8

@@ -10,20 +10,15 @@ from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 from atomlink.config import IngestSettings, TokenizerName
 from atomlink.lake.spark.commits import Keep
 from atomlink.lake.spark.numbering import numbered
+from atomlink.stages.ingest.inputs import ReleaseFiles
+from atomlink.stages.ingest.tables import atom_filters
 from atomlink.text.tokens import TOKENIZERS
-
-COLUMNS = ("CUI", "LAT", "AUI", "SCUI", "SDUI", "SAB", "TTY", "CODE", "STR", "SRL", "SUPPRESS")
 
 
 def drop_reasons(settings: IngestSettings) -> dict[str, Column]:
-    def outside(column: str, allowed: list[str]) -> Column:
-        return ~F.col(column).isin(allowed) if allowed else F.lit(False)
-
+    filters = atom_filters(settings).items()
     return {
-        "language": outside("LAT", settings.languages),
-        "suppressed": outside("SUPPRESS", settings.suppress),
-        "excluded_source": F.col("SAB").isin(settings.exclude_sources),
-        "unlisted_source": outside("SAB", settings.sources),
+        reason: F.col(column).isin(values) != is_allowed for reason, (column, values, is_allowed) in filters
     }
 
 
@@ -42,8 +37,9 @@ def source_concept(settings: IngestSettings) -> Column:
     return F.concat_ws("|", "SAB", identifier)
 
 
-def to_atoms(rows: DataFrame, settings: IngestSettings, keep: Keep) -> DataFrame:
+def to_atoms(rows: DataFrame, files: ReleaseFiles, settings: IngestSettings, keep: Keep) -> DataFrame:
     """Atoms are numbered by source concept, never by CUI: the label must not show in an id."""
+    of_source = [F.when(F.col("SAB") == source, level) for source, level in files.restriction_levels.items()]
     atoms = rows.select(
         F.col("AUI").alias("aui"),
         F.col("CUI").alias("cui"),
@@ -51,8 +47,8 @@ def to_atoms(rows: DataFrame, settings: IngestSettings, keep: Keep) -> DataFrame
         F.col("CODE").alias("code"),
         source_concept(settings).alias("source_concept"),
         F.col("TTY").alias("term_type"),
-        F.col("TTY").isin(settings.preferred_term_types).alias("preferred"),
-        F.col("SRL").try_cast("int").alias("restriction_level"),
+        F.col("TTY").isin(files.preferred_term_types(settings)).alias("preferred"),
+        F.coalesce(F.expr("try_cast(SRL AS int)"), *of_source).alias("restriction_level"),
         F.col("STR").alias("text"),
     )
     return numbered(atoms, ["source_concept", "aui"], "atom_id", keep)

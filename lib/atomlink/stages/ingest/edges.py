@@ -9,25 +9,30 @@ from atomlink.lake.spark.commits import Keep
 from atomlink.stages.ingest.atoms import source_concept
 from atomlink.stages.ingest.rows import first_reason
 
-COLUMNS = {
-    "MRREL": ("AUI1", "STYPE1", "REL", "AUI2", "STYPE2", "RELA", "SAB", "SUPPRESS"),
-    "MRHIER": ("AUI", "PAUI", "SAB"),
-}
 TOP = "top_of_hierarchy"
 _FEW_UNITS = 500_000
 
 
-def drop_reasons(table: str) -> dict[str, Column]:
+def drop_reasons(table: str, is_rxnorm: bool) -> dict[str, Column]:
     if table == "MRHIER":
         return {"no_parent": F.col("PAUI") == ""}
-    # RB and RN also carry trade names and mappings, which RELA tells apart.
-    is_broader = F.col("REL").isin("RB", "RN") & F.col("RELA").isin("", "isa", "inverse_isa")
+    is_broader = F.col("REL").isin("RB", "RN") & F.col("RELA").isin(*rrf.BROADER_RELATIONS)
+    is_own = (F.col("SAB") == rrf.RXNORM) & F.lit(is_rxnorm)
     return {
         "not_hierarchical": ~(F.col("REL").isin("PAR", "CHD") | is_broader),
-        "suppressed": F.col("SUPPRESS").isin("O", "Y", "E"),
-        # Such a row was made by the editors from the very labels that we predict.
-        "between_concepts": (F.col("AUI1") == "") | (F.col("AUI2") == ""),
+        "suppressed": F.col("SUPPRESS").isin(*rrf.SUPPRESSED),
+        # Such a row was made by the editors from the very labels that we predict, unless it is RxNorm's own.
+        "between_concepts": ((F.col("AUI1") == "") | (F.col("AUI2") == "")) & ~is_own,
     }
+
+
+def with_rxnorms_atoms(rows: DataFrame, mrconso: DataFrame) -> DataFrame:
+    """RxNorm links concepts, each of which is the SCUI of its own atoms. One of those stands for it."""
+    own = mrconso.where(F.col("SAB") == rrf.RXNORM).groupBy("CUI").agg(F.min("AUI").alias("own"))
+    for cui, aui in (("CUI1", "AUI1"), ("CUI2", "AUI2")):
+        filled = F.when(F.col(aui) == "", F.col("own")).otherwise(F.col(aui))
+        rows = rows.join(own.withColumnRenamed("CUI", cui), cui, "left").withColumn(aui, filled).drop("own")
+    return rows
 
 
 def to_links(table: str, rows: DataFrame) -> DataFrame:
@@ -35,7 +40,7 @@ def to_links(table: str, rows: DataFrame) -> DataFrame:
     if table == "MRHIER":
         ends = [F.col("AUI"), F.lit("AUI"), F.col("PAUI"), F.lit("AUI")]
     else:
-        second_is_parent = F.col("REL").isin("PAR", "RB")
+        second_is_parent = F.col("REL").isin(*rrf.TO_THE_PARENT)
         sides = (("AUI1", "AUI2"), ("STYPE1", "STYPE2"), ("AUI2", "AUI1"), ("STYPE2", "STYPE1"))
         ends = [F.when(second_is_parent, F.col(first)).otherwise(F.col(second)) for first, second in sides]
     names = ("child_aui", "child_type", "parent_aui", "parent_type")

@@ -1,33 +1,29 @@
-"""Ontologies and terms tables as the rows of a release, joined into concepts by SSSOM mappings."""
+"""Ontologies and terms tables as the tables of a release, joined into concepts by SSSOM mappings."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pyarrow as pa
-from scipy.cluster.hierarchy import DisjointSet
 
 from atomlink.config import IngestSettings
 from atomlink.errors import InputError
+from atomlink.formats.curies import is_declared
 from atomlink.formats.files import ZIP_MAGIC, read_bytes, to_text
 from atomlink.formats.mappings import sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept, parent_places
+from atomlink.formats.sources import known_source
 from atomlink.formats.tabular.objects import PARQUET_MAGIC, read_parquet
 from atomlink.formats.tabular.tables import read_table
-from atomlink.formats.vocabularies import read_vocabulary
+from atomlink.formats.terminologies.downloads import role_of
+from atomlink.formats.vocabularies import ONTOLOGY_NAME, read_vocabulary
+from atomlink.lake.schemas import CODES, EDGES
+from atomlink.stages.ingest.tables import UNNUMBERED, Tables
 from atomlink.storage import Location
 
 
-@dataclass(frozen=True)
-class Converted:
-    names: pa.Table  # with MRCONSO's columns
-    links: pa.Table  # with MRHIER's
-    files: dict[str, dict[str, object]]  # what was read and dropped of each
-    notes: list[str]
-
-
-def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequence[str]) -> Converted:
+def ontology_tables(files: Sequence[Location], settings: IngestSettings) -> Tables:
+    levels: dict[str, int] = {}
     entries: dict[tuple[str, str], SourceConcept] = {}
     mappings: list[sssom.Mapping] = []
     counts: dict[str, dict[str, object]] = {}
@@ -37,9 +33,10 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
             mappings += read
             kept, dropped = len(read), Counter(not_an_equivalence=others)
         else:
-            vocabulary = read_vocabulary(file, settings.synonym_scopes, default_source=file.stem)
+            vocabulary = read_vocabulary(file, settings, default_source=_source_of(file, files))
             kept, dropped = sum(len(entry.names) for entry in vocabulary.entries), vocabulary.dropped
             for entry in vocabulary.entries:
+                levels[entry.source] = known_source(entry.source).restriction_level * vocabulary.is_licensed
                 # Ontologies often repeat one another's classes.
                 known = entries.setdefault((entry.source, entry.code), entry)
                 if entry.concept and known.concept not in ("", entry.concept):
@@ -59,34 +56,59 @@ def convert(files: Sequence[Location], settings: IngestSettings, columns: Sequen
         notes.append(
             "A release does not store the group column. Give each source its group in features.source_groups."
         )
-    rows = [
-        {
-            "CUI": concept,
-            "AUI": local_aui(entry, name),
-            "SAB": entry.source,
-            "SCUI": entry.code,
-            "CODE": entry.code,
-        }
-        | {"TTY": "SY" if index else "PT", "STR": name, "LAT": "ENG", "SRL": "0", "SUPPRESS": "N"}
+    atoms = [
+        (
+            local_aui(entry, name),
+            concept,
+            entry.source,
+            entry.code,
+            _unit(entry),
+            "SY" if index else "PT",
+            not index,
+            levels.get(entry.source, 0),
+            name,
+        )
         for entry, concept in zip(listed, concepts, strict=True)
         for index, name in enumerate(entry.names)
     ]
-    first = [local_aui(entry, entry.names[0]) for entry in listed]
-    links = [
-        (first[child], "unknown" if parent is None else first[parent], listed[child].source)
-        for child, parent in parent_places(listed)
+    edges, counts["parents"] = _edges(listed)
+    codes = [
+        {"source": own.source, "code": own.code, "iri": own.iri} for own in listed if is_declared(own.iri)
     ]
-    return Converted(
-        pa.table({column: [row.get(column, "") for row in rows] for column in columns}),
-        pa.table(
-            {
-                name: pa.array([link[at] for link in links], pa.string())
-                for at, name in enumerate(("AUI", "PAUI", "SAB"))
-            }
-        ),
-        counts,
-        notes,
+    return Tables(
+        pa.table(list(zip(*atoms, strict=True)), schema=UNNUMBERED),
+        edges,
+        pa.Table.from_pylist(codes, CODES.schema),
+        rows=counts,
+        notes=notes,
     )
+
+
+def _source_of(file: Location, files: Sequence[Location]) -> str:
+    """For a table that names none. Two files of one name must not share their codes."""
+    has_a_namesake = any(other.stem == file.stem and other.parent != file.parent for other in files)
+    return f"{file.parent.name}-{file.stem}" if has_a_namesake else file.stem
+
+
+def _unit(entry: SourceConcept) -> str:
+    return f"{entry.source}|{entry.code}"
+
+
+def _edges(entries: Sequence[SourceConcept]) -> tuple[pa.Table, dict[str, object]]:
+    """Each source's own, and what was read and dropped."""
+    edges, dropped = [], Counter[str]()
+    for child, parent in parent_places(entries):
+        if parent is None:
+            dropped["unknown_atom"] += 1
+        elif entries[parent].source != entries[child].source:
+            dropped["other_source"] += 1
+        elif parent == child:
+            dropped["self_link"] += 1
+        else:
+            edges.append((entries[child].source, _unit(entries[child]), _unit(entries[parent])))
+    rows = [dict(zip(EDGES.schema.names, edge, strict=True)) for edge in dict.fromkeys(edges)]
+    counts = {"read": len(edges) + dropped.total(), "dropped": dict(sorted(dropped.items()))}
+    return pa.Table.from_pylist(rows, EDGES.schema), counts
 
 
 def join_concepts(
@@ -96,6 +118,10 @@ def join_concepts(
 
     A concept is named by the `concept` column, or else after its member with the most mappings.
     """
+    if not mappings and not any(entry.concept for entry in entries):
+        return [entry.curie for entry in entries], []
+    from scipy.cluster.hierarchy import DisjointSet  # It takes a third of a second to load.
+
     by_iri, known = {entry.iri: entry.curie for entry in entries}, {entry.curie for entry in entries}
     by_curie = {entry.curie.casefold(): entry.curie for entry in entries}
 
@@ -138,6 +164,8 @@ def join_concepts(
 
 
 def _is_sssom(file: Location) -> bool:
+    if role_of(file.name)[0] or ONTOLOGY_NAME.search(file.name):
+        return False
     data = read_bytes(file)
     if data.startswith(PARQUET_MAGIC):
         return set(sssom.COLUMNS.required) <= set(read_parquet(data, file).column_names)

@@ -30,7 +30,9 @@ class Rows:
 
 def first_reason(reasons: Mapping[str, Column]) -> Column:
     """The name of the first condition that holds, or null."""
-    return F.coalesce(*(F.when(condition, reason) for reason, condition in reasons.items()))
+    return F.coalesce(
+        *(F.when(condition, reason) for reason, condition in reasons.items()), F.lit(None).cast("string")
+    )
 
 
 def read_rows(
@@ -60,20 +62,10 @@ def read_rows(
         raise InputError(faults.where(F.col("reason") == _UNREADABLE).orderBy("file").take(1)[0]["problem"])
     if counts[MALFORMED] and not skip_bad_rows:
         file, line, problem, *_ = faults.orderBy("file", "line").take(1)[0]
-        raise InputError(
-            f"{file}, line {line}: {problem}. Is the download complete? "
-            "To set such rows aside in the rejects table, use --set ingest.bad_rows=skip."
-        )
-    _check_total(table, counts.total())
+        raise rrf.malformed(file, line, problem)
+    table.check_total(counts.total())
     rejects = faults.drop("reason") if counts[MALFORMED] else None
     return Rows(rows.where(F.col("fault").isNull()).drop("fault"), rejects, counts.total(), _dropped(counts))
-
-
-def given_rows(spark: SparkSession, table: pa.Table, reasons: Mapping[str, Column], keep: Keep) -> Rows:
-    """Rows that the driver has made from ontologies."""
-    frame = spark.createDataFrame(table if len(table) else [], from_arrow_schema(table.schema))
-    rows = keep(frame.withColumn("dropped", first_reason(reasons)))
-    return Rows(rows, None, len(table), _dropped(count_by(rows, "dropped")))
 
 
 def _dropped(by_reason: Mapping[str | None, int]) -> dict[str, int]:
@@ -96,11 +88,3 @@ def _read_piece(piece: rrf.Piece, schema: pa.Schema, skip_bad_rows: bool) -> Ite
                     return
     except InputError as error:
         yield pa.RecordBatch.from_pylist([{"fault": (file, None, str(error), None, _UNREADABLE)}], schema)
-
-
-def _check_total(table: rrf.RrfTable, total: int) -> None:
-    if table.declared_rows is not None and total < table.declared_rows:
-        raise InputError(
-            f"{table}: {total:,} rows, but MRFILES.RRF declares {table.declared_rows:,}. "
-            "Is a part missing? If you cut the file down yourself, remove its line from MRFILES.RRF."
-        )

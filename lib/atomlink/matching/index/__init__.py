@@ -1,0 +1,1 @@
+"""Finding candidates: by equal keys, by spelling, by words, and by an encoder's vectors."""

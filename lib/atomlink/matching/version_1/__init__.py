@@ -1,1 +1,0 @@
-"""What matchers of format version 1 need in order to answer as they did. None is trained any more."""

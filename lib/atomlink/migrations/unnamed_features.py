@@ -1,0 +1,44 @@
+"""The features of matchers that stored their trees without names, in the order of their columns."""
+
+_OF_NAMES = """
+    equal_keys_of_synonyms equal_keys_of_right_preferred equal_keys_of_left_preferred
+    equal_keys_of_both_preferred longest_equal_name best_cosine_of_synonyms best_cosine_of_right_preferred
+    best_cosine_of_left_preferred best_cosine_of_both_preferred best_dice_of_synonyms
+    best_dice_of_right_preferred best_dice_of_left_preferred best_dice_of_both_preferred cosine_of_centres
+    rarest_shared_word left_label_rarity left_label_words left_label_marks right_label_rarity
+    right_label_words right_label_marks edit_ratio jaro_winkler best_cosine best_dice best_equal_keys
+    best_shared_words best_cosine_of_the_rest best_spelling_of_the_rest best_closest_spelling
+    best_its_common_prefix best_its_common_suffix best_same_first_word best_same_last_word
+    best_difference_seen_apart best_difference_seen_within best_difference_log_odds best_swap_seen_apart
+    best_swap_seen_within best_pair_seen_apart best_pair_seen_within best_unshared_words best_left_words
+    best_left_own_words best_left_letters best_left_least_spelling best_left_least_cosine
+    best_left_least_log_odds best_left_least_rarity best_left_own_rarity best_left_unexplained_rarity
+    best_left_unexplained_weight best_left_abbreviates best_left_own_numbers best_left_own_types
+    best_left_own_sides best_left_own_negations best_left_own_weight best_right_words best_right_own_words
+    best_right_letters best_right_least_spelling best_right_least_cosine best_right_least_log_odds
+    best_right_least_rarity best_right_own_rarity best_right_unexplained_rarity
+    best_right_unexplained_weight best_right_abbreviates best_right_own_numbers best_right_own_types
+    best_right_own_sides best_right_own_negations best_right_own_weight preferred_cosine preferred_dice
+    preferred_equal_keys preferred_shared_words preferred_cosine_of_the_rest preferred_spelling_of_the_rest
+    preferred_closest_spelling preferred_its_common_prefix preferred_its_common_suffix
+    preferred_same_first_word preferred_same_last_word preferred_difference_seen_apart
+    preferred_difference_seen_within preferred_difference_log_odds preferred_swap_seen_apart
+    preferred_swap_seen_within preferred_pair_seen_apart preferred_pair_seen_within preferred_unshared_words
+    preferred_left_words preferred_left_own_words preferred_left_letters preferred_left_least_spelling
+    preferred_left_least_cosine preferred_left_least_log_odds preferred_left_least_rarity
+    preferred_left_own_rarity preferred_left_unexplained_rarity preferred_left_unexplained_weight
+    preferred_left_abbreviates preferred_left_own_numbers preferred_left_own_types preferred_left_own_sides
+    preferred_left_own_negations preferred_left_own_weight preferred_right_words preferred_right_own_words
+    preferred_right_letters preferred_right_least_spelling preferred_right_least_cosine
+    preferred_right_least_log_odds preferred_right_least_rarity preferred_right_own_rarity
+    preferred_right_unexplained_rarity preferred_right_unexplained_weight preferred_right_abbreviates
+    preferred_right_own_numbers preferred_right_own_types preferred_right_own_sides
+    preferred_right_own_negations preferred_right_own_weight
+"""
+_OF_CONTEXT = """
+    parents_agree parents_are_matched parent_is_its_grandparent grandparent_is_its_parent children_agree
+    children_are_matched share_of_children_agreeing parent_is_it child_is_it query_is_its_parent
+    query_is_its_child siblings_agree share_of_siblings_agreeing share_of_siblings_matched logit share rank
+    best_other_candidate lead_over_other_candidates lead_over_other_queries lead_over_rival rival
+"""
+OF_NAMES, OF_CONTEXT = tuple(_OF_NAMES.split()), tuple(_OF_CONTEXT.split())
