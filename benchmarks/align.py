@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from atomlink import api
+from atomlink.config import IngestSettings
 from atomlink.formats.mappings.oaei import read_mappings
 from atomlink.formats.mappings.sssom import read_sssom
 from atomlink.formats.ontology.source_concepts import SourceConcept
@@ -18,10 +19,11 @@ from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
-from atomlink.matching.data.catalog import Catalog
+from atomlink.matching.catalog.catalog import Catalog
 from atomlink.matching.tasks.alignment import agreement, reference_pairs
 from atomlink.storage import Location
 from harness import Results, find_release, hardware, parser, run_command
+from learn_ranker import weights_without
 
 SOURCE_PAIRS = (
     ("anatomy", "EMAPA", "UBERON"),
@@ -88,7 +90,7 @@ def through_mondo(data: Path, work: Path) -> Files:
 
 def wrapped(files: Files, work: Path, form: str) -> Files:
     """The first ontology without its synonyms, and with four in five of its labels put in this form."""
-    entries = read_vocabulary(Location.of(files[0]), ["EXACT"], related_if_no_exact=True).entries
+    entries = read_vocabulary(Location.of(files[0]), IngestSettings(), related_if_no_exact=True).entries
     stanzas = [
         f"[Term]\nid: {entry.iri}\nname: {form.format(entry.names[0]) if at % 5 else entry.names[0]}\n"
         + "".join(f"is_a: {entries[parent].iri}\n" for parent in parents)
@@ -105,15 +107,35 @@ def _parents(entries: list[SourceConcept]) -> list[list[int]]:
     return [parents.row(at).tolist() for at in range(len(entries))]
 
 
+def trees_without(domains: list[str], data: Path, work: Path) -> list[str]:
+    """The option for general trees that have not learned from these domains."""
+    return ["--set", "{}={}".format(*weights_without(domains, data, work).popitem())]
+
+
 def aligned(files: Files, out: Path, *options: object) -> dict[str, Any]:
     summary, cost = run_command("align", *files[:2], "--reference", files[2], "--out", out, *options)
     return {key: round(summary[key], 4) for key in FIGURES} | cost
 
 
+def of_known_sources(files: Files, out: Path) -> dict[str, Any]:
+    """For a reference that says nothing of the first ontology's other classes."""
+    first, second = (read_vocabulary(Location.of(file), IngestSettings()).entries for file in files[:2])
+    expected, found = (
+        reference_pairs(read_mappings(Location.of(file)), first, second)[0]
+        for file in (files[2], out / "alignment.rdf")
+    )
+    known = {source for source, _ in expected}
+    return {
+        key: round(own, 4)
+        for key, own in agreement({pair for pair in found if pair[0] in known}, expected).items()
+    }
+
+
 def equal_names(files: Files) -> dict[str, Any]:
     """Classes that share a name, ignoring case and underscores."""
     first, second = (
-        read_vocabulary(Location.of(file), ["EXACT"], related_if_no_exact=True).entries for file in files[:2]
+        read_vocabulary(Location.of(file), IngestSettings(), related_if_no_exact=True).entries
+        for file in files[:2]
     )
     named = defaultdict(set)
     for entry in second:
@@ -134,8 +156,9 @@ def equal_names(files: Files) -> dict[str, Any]:
 def clustered(data: Path, work: Path, release: str) -> dict[str, Any]:
     place = {"lake": work / "default", "release": release}
     api.ingest(find_release(data, release), **place)
-    api.train(model="matcher", **place)
-    summary, cost = run_command("cluster", "--lake", place["lake"], "--release", release)
+    api.train(model="matcher", settings=weights_without(["diseases"], data, work), **place)
+    option = trees_without(["diseases"], data, work)
+    summary, cost = run_command("cluster", "--lake", place["lake"], "--release", release, *option)
     return summary | cost
 
 
@@ -150,7 +173,7 @@ def _reference(path: Path, pairs: list[tuple[str, str]]) -> Path:
 
 def main() -> None:
     arguments = parser(__doc__)
-    parts = ["development", "oaei", "wrapped", "disease-2026", "open-large"]
+    parts = ["development", "oaei", "wrapped", "loinc-chebi", "disease-2026", "open-large"]
     arguments.add_argument("--parts", nargs="*", default=parts, choices=parts, help="a release is clustered")
     options = arguments.parse_args()
     results, data, tasks = Results(options.work, "align"), options.data, {}
@@ -164,16 +187,29 @@ def main() -> None:
         tasks["OAEI"] = oaei
     if "wrapped" in options.parts:
         tasks |= {f"OAEI, labels as {form}": wrapped(oaei, results.work, form) for form in FORMS}
+    if "loinc-chebi" in options.parts:
+        names = "source.obo.gz", "target.obo.gz", "reference.sssom.tsv.gz"
+        tasks["LOINC-ChEBI"] = tuple(data / "loinc-chebi" / name for name in names)
     for name, files in tasks.items():
+        domains = (
+            ["chemicals", "labs"] if "ChEBI" in name else ["diseases"] if "DOID" in name else ["anatomy"]
+        )
+        trees = trees_without(domains, data, results.work)
         results.measure(f"{name}, equal names", partial(equal_names, files))
-        results.measure(name, partial(aligned, files, results.work / name))
+        results.measure(name, partial(aligned, files, results.work / name, *trees))
     if "oaei" in options.parts:
         api.ingest(find_release(data, "anatomy"), lake=results.work / "default")
         background = "--background", "anatomy", "--lake", results.work / "default"
+        background = *background, *trees_without(["anatomy"], data, results.work)
         results.measure(
             "OAEI with anatomy", partial(aligned, tasks["OAEI"], results.work / "OAEI-anatomy", *background)
         )
-    for release in (part for part in options.parts if part in parts[3:]):
+    if "loinc-chebi" in options.parts:
+        results.measure(
+            "LOINC-ChEBI, of the reference's sources",
+            partial(of_known_sources, tasks["LOINC-ChEBI"], results.work / "LOINC-ChEBI"),
+        )
+    for release in (part for part in options.parts if part in parts[4:]):
         results.measure(f"cluster {release}", partial(clustered, data, results.work, release))
     print(json.dumps({"hardware": hardware()} | results.values))
 

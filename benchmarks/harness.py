@@ -5,10 +5,15 @@ import gzip
 import io
 import json
 import platform
+import random
 import re
+import shutil
+import string
+import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -58,6 +63,40 @@ def release_atoms(release: Path) -> Iterator[Atom]:
         fields = line.split("|")
         if fields[11] != "SRC" and fields[16] == "N":
             yield Atom(fields[11], fields[13], fields[0], fields[14])
+
+
+def rows_of(file: Path) -> list[dict[str, str]]:
+    header, *lines = gzip.decompress(file.read_bytes()).decode().split("\n")[:-1]
+    return [dict(zip(header.split("\t"), line.split("\t"), strict=True)) for line in lines]
+
+
+def mistyped(text: str, rng: random.Random) -> str:
+    """With one letter left out, put in, replaced, or swapped with the next."""
+    places = [at for at, letter in enumerate(text) if letter.isalpha()] or [0]
+    at, letter = rng.choice(places), rng.choice(string.ascii_lowercase)
+    before, here, after = text[:at], text[at : at + 1], text[at + 1 :]
+    return before + rng.choice([after, letter + here + after, letter + after, after[:1] + here + after[1:]])
+
+
+def ask_peer(peer: str, names: list[tuple[str, str]], terms: list[str], work: Path) -> dict[str, Any]:
+    """Each term's code, and the seconds that the peer took."""
+    # No peer weighs a name by its uses, so each name keeps only the code that it has most often.
+    votes = defaultdict(Counter)
+    for name, code in names:
+        votes[name][code] += 1
+    usual = [(name, own.most_common(1)[0][0]) for name, own in votes.items()]
+    return run_peer(peer, {"names": usual, "terms": terms}, work)
+
+
+def run_peer(peer: str, task: dict[str, Any], work: Path) -> dict[str, Any]:
+    folder, uv = work / peer, shutil.which("uv") or Path(__file__).parents[1] / ".tools/bin/uv"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / "task.json").write_text(json.dumps(task))
+    script = Path(__file__).absolute().with_name("link_peers.py")
+    command = [uv, "run", "--quiet", "--python", sys.executable, "--script", script, peer, "task.json"]
+    subprocess.run(command, cwd=folder, check=True)
+    return json.loads((folder / "task.out").read_text())
 
 
 def hardware() -> str:

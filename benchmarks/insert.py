@@ -14,17 +14,18 @@ from typing import Any
 import numpy as np
 
 from atomlink import api
-from atomlink.config import load_settings
+from atomlink.config import IngestSettings, load_settings
 from atomlink.formats.tabular.writers import to_tsv
 from atomlink.formats.vocabularies import read_vocabulary
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, EDGES
 from atomlink.matching import rules
-from atomlink.matching.data.catalog import NONE, Catalog
-from atomlink.matching.data.release_view import ReleaseView
+from atomlink.matching.catalog.catalog import NONE, Catalog
+from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.storage import Location
 from atomlink.text.tokens import default_tokens
 from harness import Results, find_release, hardware, parser, run_command
+from learn_ranker import weights_without
 
 TASKS = {"DOID": "disease-2021", "MSH": "disease-2021", "ORPHANET": "disease-2026"}
 SIAMESE = {"train.epochs": 1, "train.ratio": 2}
@@ -34,7 +35,7 @@ TIMED_TERMS = 10_000
 class Task:
     def __init__(self, data: Path, work: Path, source: str) -> None:
         self.lake, self.name, self.folder = work / "default", f"without-{source}", work / source
-        files = find_release(data, TASKS[source])
+        files, self.weights = find_release(data, TASKS[source]), weights_without(["diseases"], data, work)
         api.ingest(files, lake=self.lake)
         api.ingest(
             files, lake=self.lake, release=self.name, settings={"ingest.exclude_sources": ["SRC", source]}
@@ -81,7 +82,7 @@ class Task:
         }
 
     def baselines(self) -> dict[str, Any]:
-        entries = read_vocabulary(Location.of(self.terms), ()).entries
+        entries = read_vocabulary(Location.of(self.terms), IngestSettings()).entries
         atoms = ReleaseView.of(Release(Location.of(self.lake / self.name)), load_settings())
         queries, targets, cuis = (
             Catalog.of_entries(entries),
@@ -107,7 +108,8 @@ class Task:
         if model != "matcher":
             for stage in (api.pairs, api.features):
                 stage(**place)
-        trained = api.train(model=model, settings=None if model == "matcher" else SIAMESE, **place)
+        place["settings"] = self.weights | ({} if model == "matcher" else SIAMESE)
+        trained = api.train(model=model, **place)
         api.insert(self.terms, out=self.folder / model, model_dir=trained["path"], precision=0.98, **place)
         with (self.folder / model / "decisions.tsv").open(encoding="utf-8") as file:
             decisions = list(csv.DictReader(file, delimiter="\t"))
@@ -125,9 +127,9 @@ def at_scale(data: Path, work: Path) -> dict[str, Any]:
     """Codes of another ontology into `open-large`, twice: the first run builds the index."""
     lake = work / "default"
     api.ingest(find_release(data, "open-large"), lake=lake)
-    entries = read_vocabulary(Location.of(data / "ontologies" / "hp-2025-01-16.obo.gz"), ["EXACT"]).entries[
-        :TIMED_TERMS
-    ]
+    entries = read_vocabulary(
+        Location.of(data / "ontologies" / "hp-2025-01-16.obo.gz"), IngestSettings()
+    ).entries[:TIMED_TERMS]
     rows = [(e.source, e.code, name, "|".join(e.parents)) for e in entries for name in e.names]
     (work / "large.tsv").write_bytes(to_tsv(("source", "code", "term", "parents"), rows))
     command = "insert", work / "large.tsv", "--out", work / "large", "--lake", lake, "--release", "open-large"

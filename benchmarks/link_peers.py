@@ -9,7 +9,7 @@ Writes each term's code, and the seconds that the mapping took once the peer's i
 import json
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -21,9 +21,8 @@ _NAMESPACES = {
 }
 
 
-def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
-    import text2term
-
+def write_owl(names: list[list[str]]) -> list[str]:
+    """As names.owl, since text2term reads no other format. Returns each class's code."""
     # It looks up each IRI in a registry, so they are of a kind that the registry knows.
     by_code = defaultdict(dict)
     for name, code in names:
@@ -39,14 +38,31 @@ def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str],
         lines += [f"<oboInOwl:hasExactSynonym>{escape(own)}</oboInOwl:hasExactSynonym>" for own in synonyms]
         lines.append("</owl:Class>")
     Path("names.owl").write_text("\n".join([*lines, "</rdf:RDF>"]), "utf-8")
+    return list(by_code)
+
+
+def with_text2term(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
+    import text2term
+
+    codes = write_owl(names)
     text2term.cache_ontology(str(Path("names.owl").absolute()), "NAMES")
     started = time.perf_counter()
     found = text2term.map_terms(list(dict.fromkeys(terms)), "NAMES", use_cache=True, min_score=0)
-    seconds, codes = time.perf_counter() - started, list(by_code)
+    seconds = time.perf_counter() - started
     found = found.sort_values("Mapping Score", kind="stable", ascending=False).drop_duplicates("Source Term")
     iri_of = dict(zip(found["Source Term"], found["Mapped Term IRI"], strict=True))
     numbers = (iri_of.get(term, "").rpartition("_")[2] for term in terms)
     return [codes[int(number)] if number else "" for number in numbers], seconds
+
+
+def with_text2term_from_a_file(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
+    """Its whole job, from its import on. The file has nothing but the names, which spares it some reading."""
+    write_owl(names)
+    started = time.perf_counter()
+    import text2term
+
+    text2term.map_terms(terms, str(Path("names.owl").absolute()), min_score=0).to_csv("mapped.csv")
+    return [], time.perf_counter() - started
 
 
 def with_gilda(names: list[list[str]], terms: list[str]) -> tuple[list[str], float]:
@@ -64,11 +80,10 @@ def with_gilda(names: list[list[str]], terms: list[str]) -> tuple[list[str], flo
 
 if __name__ == "__main__":
     peer, file = sys.argv[1], Path(sys.argv[2])
-    given = json.loads(file.read_text())
-    # Neither weighs a name by its uses, so each name keeps only the code that it has most often.
-    votes = defaultdict(Counter)
-    for name, code in given["names"]:
-        votes[name][code] += 1
-    names = [[name, own.most_common(1)[0][0]] for name, own in votes.items()]
-    codes, seconds = {"text2term": with_text2term, "gilda": with_gilda}[peer](names, given["terms"])
+    peers = {
+        "text2term": with_text2term,
+        "text2term_from_a_file": with_text2term_from_a_file,
+        "gilda": with_gilda,
+    }
+    codes, seconds = peers[peer](**json.loads(file.read_text()))
     file.with_suffix(".out").write_text(json.dumps({"codes": codes, "seconds": seconds}))

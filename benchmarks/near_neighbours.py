@@ -146,7 +146,7 @@ def accepted(data: Path, work: Path, catalog: str, half: str) -> dict[str, Any]:
     words = open_words(data)
     held_out = {word: own for word, own in words.items() if own > Standing.BIOMEDICAL or word not in telling}
     with patch("atomlink.text.slips.general_words", cache(partial(GeneralWords.learn, held_out))):
-        answers = api.link([question.term for question in questions], settings={"train.epochs": 1}, **place)
+        answers = api.link([question.term for question in questions], **place)
     wrong = {
         question: answer["link_reason"]
         for question, answer in zip(questions, answers, strict=True)

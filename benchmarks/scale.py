@@ -13,18 +13,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import faiss
-import numpy as np
-
-from atomlink import api
-from atomlink.formats.tabular.term_sheets import read_term_sheet
 from atomlink.formats.tabular.writers import to_tsv
-from atomlink.matching.linking.synthetic_terms import mistyped
-from atomlink.numeric.quantised import Quantised
-from atomlink.storage import Location
-from harness import Results, cost_of, hardware, parser, run_command, sample_command
+from harness import Results, cost_of, hardware, mistyped, parser, run_command, sample_command
 
-STAGES = ("run", "matcher", "index", "link", "recall", "insert", "cluster")
+STAGES = ("run", "index", "link", "matcher", "insert", "cluster")
 SPARK_STAGES = ("ingest", "pairs", "features")
 COUNTS = (
     "atoms",
@@ -41,7 +33,7 @@ COUNTS = (
     "b_cubed_f1",
     "baselines",
 )
-LINKED, INSERTED, RECALLED = 100_000, 10_000, 500
+LINKED, INSERTED = 100_000, 10_000
 AUI, STR, AUI1, AUI2 = 7, 14, 1, 5  # places in MRCONSO and MRREL
 
 
@@ -69,34 +61,6 @@ def misspelt_names(names: Path, count: int, out: Path) -> Path:
         to_tsv(["code", "term"], enumerate(mistyped(name, rng) for name in rng.sample(every, count)))
     )
     return out
-
-
-class ExactSearch:
-    """Stands in for FAISS's index, and compares every name."""
-
-    nprobe = 1
-
-    def __init__(self, vectors: Quantised) -> None:
-        self.vectors = vectors
-
-    def search(self, queries: np.ndarray, limit: int, params: object) -> tuple[np.ndarray, np.ndarray]:
-        best = faiss.ResultHeap(len(queries), limit, keep_max=True)
-        for start in range(0, len(self.vectors.scales), 200_000):
-            part = self.vectors.floats(slice(start, start + 200_000))
-            cosines, rows = faiss.knn(queries, part, limit, faiss.METRIC_INNER_PRODUCT)
-            best.add_result(cosines, rows + start)
-        best.finalize()
-        return best.D, best.I
-
-
-def recall(terms: Path, lake: Path, release: str) -> dict[str, float]:
-    """The share of first answers that an exact search leaves as they are. Every term is ranked."""
-    linker = api.load_linker(lake=lake, release=release)._stored().linker
-    texts = read_term_sheet(Location.of(terms)).terms.to_pylist()
-    indexed = [dict(own).keys() for own in linker.candidates(texts, (), 1)]
-    vars(linker.release.names)["_index"] = ExactSearch(linker.release.names.vectors)
-    exact = [dict(own).keys() for own in linker.candidates(texts, (), 1)]
-    return {"same_first_answer": sum(a == b for a, b in zip(indexed, exact, strict=True)) / len(texts)}
 
 
 def counts_in(summary: dict[str, Any]) -> dict[str, Any]:
@@ -127,8 +91,6 @@ def run_stage(stage: str, files: Path, work: Path) -> dict[str, Any]:
     terms = partial(misspelt_names, names, out=work / "terms.tsv")
     if stage == "run":
         return plain_run(files, lake)
-    if stage == "recall":
-        return recall(misspelt_names(names, RECALLED, work / "few.tsv"), lake, files.name)
     commands = {
         "matcher": lambda: ["train", "--model", "matcher"],
         "index": lambda: ["lookup", "asthma"],
