@@ -18,12 +18,10 @@ from atomlink.console import say, warn
 from atomlink.datasets.array_folders import map_record, write_record
 from atomlink.datasets.name_index import read_index
 from atomlink.datasets.parallel import in_processes
-from atomlink.folds import VALIDATION, after_test, concept_folds
 from atomlink.formats.mappings.verdicts import Verdict
 from atomlink.lake.release import Release
 from atomlink.lake.schemas import ATOMS, RETIRED
 from atomlink.machine import usable_cores
-from atomlink.matching.adjustment import Adjustment
 from atomlink.matching.catalog.release_view import ReleaseView
 from atomlink.matching.index.index import Index
 from atomlink.matching.index.staged import SEARCH, staged_vectors, staged_words
@@ -31,14 +29,12 @@ from atomlink.matching.index.vectors import NameVectors
 from atomlink.matching.ranker import Ranker, general_trees
 from atomlink.matching.tasks.link.code_targets import CodeTargets, History
 from atomlink.matching.tasks.link.dictionary import Dictionary
-from atomlink.matching.tasks.link.encoder_weights import weigh_encoder
 from atomlink.matching.tasks.link.examples import Refusals, resolve
 from atomlink.matching.tasks.link.lessons import Lessons
 from atomlink.matching.tasks.link.linker import LinkOptions, TermLinker
 from atomlink.model_store import find_card, home_of, load_encoder, read_card
 from atomlink.models.registry import ENCODER, MATCHER
 from atomlink.models.subword.name_encoder import SubwordEncoder
-from atomlink.numeric.arrays import Array
 from atomlink.numeric.quantised import Quantised
 from atomlink.storage import Location
 
@@ -52,7 +48,7 @@ class LinkerFolders(NamedTuple):
     words: Path
     dictionary: Path
     vectors: Path | None = None
-    encoder: Path | None = None  # and its weight beside the words
+    encoder: Path | None = None
     lessons: Path | None = None
 
     def mapped(self) -> tuple[Dictionary, Index]:
@@ -61,9 +57,8 @@ class LinkerFolders(NamedTuple):
     def linker(self, weights: str) -> TermLinker:
         (dictionary, index), ranker = self.mapped(), Ranker(general_trees(weights))
         if self.vectors and self.encoder:
-            encoder = SubwordEncoder.of(map_record(self.encoder / "weights", dict), 0)
+            encoder = SubwordEncoder.of(map_record(self.encoder, dict), 0)
             index = replace(index, vectors=_vectors_in(self.vectors, encoder))
-            ranker = replace(ranker, of_encoder=map_record(self.encoder / "adjustment", Adjustment))
         lessons = map_record(self.lessons, Lessons) if self.lessons else None
         return TermLinker(dictionary, index, ranker, lessons)
 
@@ -182,7 +177,7 @@ def linker_of(
     stored = StoredLinker(
         atoms, lake, LinkerFolders(staged_words(replace(atoms)), dictionary), settings.matcher.weights
     )
-    return _with_encoder(stored, model, settings.seed) if model else stored
+    return _with_encoder(stored, model) if model else stored
 
 
 def own_encoder(release: Release) -> Location | None:
@@ -194,24 +189,13 @@ def own_encoder(release: Release) -> Location | None:
     return None
 
 
-def _with_encoder(stored: StoredLinker, model: Location, seed: int) -> StoredLinker:
-    atoms, card = stored.atoms, read_card(model)
-
-    def write(folder: Path) -> None:
-        encoder, linker = load_encoder(model).halved(), stored.linker
-        vectors = staged_vectors(replace(atoms), encoder)
-        index = replace(linker.index, vectors=_vectors_in(vectors, encoder))
-        is_unseen: Array = np.ones(linker.dictionary.catalog.size, bool)
-        if stored.lake and card.release == atoms.name:
-            folds = concept_folds(Release(stored.lake / atoms.name), atoms.snapshot, card.seed)
-            is_unseen = after_test(folds, card.train.fold) == VALIDATION
-        adjustment = weigh_encoder(linker.dictionary.catalog, index, linker.ranker, is_unseen, seed)
-        write_record(folder, {"weights": encoder.arrays(), "adjustment": adjustment})
-
-    folder = atoms.staged(
-        [card.fingerprint, card.arrays, general_trees(stored.weights).checksum, str(seed)], write
+def _with_encoder(stored: StoredLinker, model: Location) -> StoredLinker:
+    card = read_card(model)
+    folder = stored.atoms.staged(
+        [card.fingerprint, card.arrays],
+        lambda draft: write_record(draft, load_encoder(model).halved().arrays()),
     )
-    vectors = staged_vectors(atoms, SubwordEncoder.of(map_record(folder / "weights", dict), 0))
+    vectors = staged_vectors(replace(stored.atoms), SubwordEncoder.of(map_record(folder, dict), 0))
     return replace(stored, folders=stored.folders._replace(vectors=vectors, encoder=folder))
 
 

@@ -15,13 +15,11 @@ import numpy as np
 
 from atomlink.config import Settings
 from atomlink.formats.files import read_bytes
-from atomlink.matching.adjustment import Adjustment
 from atomlink.matching.calibration import Calibration
 from atomlink.matching.catalog.catalog import NONE, Catalog
 from atomlink.matching.features import general
-from atomlink.matching.features.columns import named
 from atomlink.matching.features.context_features import Shortlist, context_features
-from atomlink.matching.features.general import COSINES, Comparison
+from atomlink.matching.features.general import Comparison
 from atomlink.matching.index.index import Candidates, Index, Likeness, Queries
 from atomlink.matching.matcher import Matcher
 from atomlink.matching.vetting import vetted
@@ -43,6 +41,8 @@ GENERAL = Stage(
 )
 _WRITTEN_ALIKE, _NEAR_LEAD = 3.0, 5  # A matcher's lowest logit for such names, among so many candidates.
 _NEARLY_COVERED = 0.8
+# Weights that are fitted to a catalog's own synonyms mislead, as those are unlike its users' terms.
+_OF_COSINES = 4
 _CLEAR_BY_WORDS, _CLEAR_LEAD = 2, 1  # logits that make an even chance, where no relatives agree
 
 
@@ -109,7 +109,6 @@ class Ranker:
     general: Trees
     calibration: Calibration = field(default_factory=Calibration.unfitted)
     matcher: Matcher | None = None
-    of_encoder: Adjustment | None = None  # what an encoder's cosines are worth in one catalog
 
     @classmethod
     def of(cls, settings: Settings, matcher: Matcher | None = None) -> "Ranker":
@@ -123,8 +122,8 @@ class Ranker:
         compared = Comparison.of(queries, targets, index, candidates)
         features = compared.features(index.vectors.stored if index.vectors else None)
         logits = general_logits = self.general.logits(features)
-        if self.of_encoder and queries.vectors:
-            logits = logits + self.of_encoder.corrections(beside_cosines(logits, features))
+        if queries.vectors:
+            logits = logits + _OF_COSINES * features["best_cosine_behind"]
         may_be_alike = (candidates.likeness > Likeness.INITIALS) | (features["initials_covered"] > 2)
         may_be_alike |= np.minimum(features["term_covered"], features["name_covered"]) > _NEARLY_COVERED
         terms = queries.catalog.names.texts.take(queries.catalog.label_rows[candidates.query])
@@ -190,11 +189,6 @@ def general_trees(file: str = "") -> Trees:
     else:
         stored = gzip.decompress(resources.files("atomlink.matching").joinpath(WEIGHTS).read_bytes())
     return Trees.load(GENERAL, np.frombuffer(stored, np.uint8))
-
-
-def beside_cosines(logits: Array, features: Array) -> Array:
-    """What an encoder's adjustment reads."""
-    return named(("logit", *COSINES), logits, *(features[name] for name in COSINES))
 
 
 def _by_words(context: Array) -> Array:

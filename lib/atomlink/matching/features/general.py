@@ -21,7 +21,7 @@ from atomlink.text.quantities import amounts_in, may_have_amounts
 
 FEATURES = dict(overlap.FEATURES)
 _COMPUTED: dict[str, Callable[["Comparison"], Array]] = {}
-# An encoder's cosines have a scale of their own, so only weights that were fitted to it may read them.
+# An encoder's cosines have a scale of their own, so the trees that ship do not read them.
 COSINES = ("best_cosine", "mean_cosine", "best_cosine_behind", "mean_cosine_behind")
 _HANDICAP = 0.03  # of a query's name that is not its preferred one
 _SHARPNESS = 12  # of merits, when they are shared out as if they were logits

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from atomlink.matching.adjustment import Adjustment, Lists
 from atomlink.matching.calibration import Calibration
 from atomlink.matching.catalog.catalog import Catalog
 from atomlink.matching.features.columns import as_matrix
 from atomlink.matching.index.index import Candidates, Index, Queries
 from atomlink.matching.ranker import Judged, Ranker
+from atomlink.matching.tasks.link.adjustment import Adjustment, Lists
 from atomlink.matching.tasks.link.dictionary import Dictionary
 from atomlink.matching.tasks.link.examples import Examples
 from atomlink.matching.tasks.link.readings import readings

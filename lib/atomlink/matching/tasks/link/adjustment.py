@@ -1,4 +1,4 @@
-"""A few weights on top of the ranker's logit, fitted in seconds to one catalog, encoder or site."""
+"""A few weights on top of the ranker's logit, fitted in seconds to one site's examples."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from atomlink.matching.features.columns import as_matrix
 from atomlink.models.trees import shares
 from atomlink.numeric.arrays import Array, Ragged, look_up
 
@@ -24,12 +23,6 @@ class Lists(NamedTuple):
     features: Array
     wordings: Ragged  # hashes of the words, and pairs of words, in which each differs from its query
     wording_weights: Array  # for each of those
-
-    @classmethod
-    def of(cls, query: Array, is_right: Array, logit: Array, features: Array) -> "Lists":
-        """Without wordings."""
-        nothing = Ragged(np.zeros(0, np.uint64), np.zeros(len(query) + 1, int))
-        return cls(query, is_right, logit, features, nothing, np.zeros(0, np.float32))
 
     @classmethod
     def joined(cls, parts: "Sequence[Lists]") -> "Lists":
@@ -61,10 +54,10 @@ class Adjustment(NamedTuple):
         from scipy.optimize import minimize
 
         if not len(lists.query):
-            return cls(np.zeros(as_matrix(lists.features).shape[1] + 1), np.zeros(0, np.uint64), np.zeros(0))
+            return cls(np.zeros(lists.features.shape[1] + 1), np.zeros(0, np.uint64), np.zeros(0))
         # What no right answer has shown would only be learned as noise.
         known = np.unique(lists.wordings.take(np.flatnonzero(lists.is_right)).values)
-        features, wordings = as_matrix(lists.features), _counts(known, lists.wordings, lists.wording_weights)
+        features, wordings = lists.features, _counts(known, lists.wordings, lists.wording_weights)
         centres, scales = features.mean(0), _OF_FEATURES / np.maximum(features.std(0), _LEAST_DEVIATION)
         dense = np.column_stack([(features - centres) * scales, np.ones(len(features), np.float32)])
         size, by_wording = dense.shape[1], wordings.T.tocsr()
@@ -82,12 +75,14 @@ class Adjustment(NamedTuple):
         weights = found[: size - 1] * scales
         return cls(np.append(weights, found[size - 1] - weights @ centres), known, found[size:])
 
-    def corrections(self, features: Array) -> Array:
-        return as_matrix(features) @ self.weights[:-1].astype(np.float32) + np.float32(self.weights[-1])
-
     def logits(self, lists: Lists) -> Array:
         of_wordings = _counts(self.wordings, lists.wordings, lists.wording_weights) @ self.wording_weights
-        return lists.logit + self.corrections(lists.features) + of_wordings
+        return (
+            lists.logit
+            + lists.features @ self.weights[:-1].astype(np.float32)
+            + self.weights[-1]
+            + of_wordings
+        )
 
 
 def _counts(known: Array, wordings: Ragged, weights: Array) -> sparse.csr_array:
