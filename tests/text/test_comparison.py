@@ -251,3 +251,8 @@ def test_very_long_names_must_be_equal():
     name = " ".join(f"word{at}" for at in range(2000))
     assert not differences(name, name)
     assert unexplained(differences(name, " ".join(reversed(name.split()))))
+
+
+def test_a_type_s_is_no_plural():
+    assert unexplained(differences("Antigen S", "Antigens"))
+    assert not unexplained(differences("Crohn s disease", "Crohns disease"))

@@ -251,7 +251,12 @@ def _joined(
 
 
 def _may_join(before: Token, token: Token) -> bool:
-    """A single letter before a space may be an article: `a typical` is not `atypical`."""
+    """A single letter before a space may be an article: `a typical` is not `atypical`.
+
+    A capital S after a space names a type, and makes no plural.
+    """
+    if token.gap == " " and token.text == "S" and not before.text.isupper():
+        return False
     return not token.fillers and (
         token.gap in ("", "-", "'", ".") or (token.gap == " " and len(before.key) >= _SHORTEST_PART)
     )
