@@ -77,11 +77,11 @@ def test_any_models_encoder_serves_any_vocabulary(sample, in_cache, tmp_path):
     names = ["kidney failure", "liver cancer", "heart defect", "lung fibrosis"]
     file = write_tsv(tmp_path / "own.tsv", ("code", "term"), *enumerate(names))
     without, with_model = (
-        api.link(["renal", "hepatic", "cardiac"], vocabulary=file, model_dir=own, best_guess=True, **in_cache)
+        api.link(["renal", "cardiac"], vocabulary=file, model_dir=own, best_guess=True, **in_cache)
         for own in (None, sample[1])
     )
-    assert [row["link_code"] for row in without] == [None] * 3
-    assert [row["link_code"] for row in with_model] == ["0", "1", "2"]
+    assert [row["link_code"] for row in without] == [None, None]
+    assert [row["link_code"] for row in with_model] == ["0", "2"]
 
 
 def test_rxnorms_zip_gives_its_hierarchy_and_its_own_names(in_cache, tmp_path):

@@ -93,14 +93,15 @@ def test_a_background_or_a_trained_matcher_bridges_unlike_names(matcher_lake, qu
 
 
 @pytest.mark.parametrize("form", ["zorp {}", "{} structure"])
-def test_a_word_around_one_sides_names_changes_nothing(form, quick, tmp_path):
+def test_a_word_around_one_sides_names_changes_nothing(form, quick, tmp_path, capfd):
     rng = random.Random(0)
     names = ["".join(rng.choices("bcdfghlmnprtz", k=6)) for _ in range(40)]
     first = [(code, [form.format(name) if code % 5 else name], None) for code, name in enumerate(names)]
     second = [(code, [name], None) for code, name in enumerate(names)]
     files = obo(tmp_path / "a.obo", "A", first), obo(tmp_path / "b.obo", "B", second)
-    assert api.align(*files, out=tmp_path, settings=quick | {"matcher.habits": False})["mappings"] < 20
-    api.align(*files, out=tmp_path, settings=quick)
+    for habits in (False, True):
+        api.align(*files, out=tmp_path, settings=quick | {"matcher.habits": habits})
+        assert ("many names match only without" in capfd.readouterr().err) == habits
     assert found(tmp_path) == {(f"A_{code}", f"B_{code}") for code in range(40)}
 
 
