@@ -38,7 +38,7 @@ def write_exports(
     options: LinkOptions,
     settings: Settings,
 ) -> None:
-    """These are made for sharing, so they hold no restricted name."""
+    """These are made for sharing, so the answers lose their restricted names. Usagi needs OMOP's own."""
     codes, answers = stored.linker.dictionary.codes, stored.without_restricted(answers, settings)
     iris = codes.details(answers).get("iri", pa.nulls(len(answers)))
     deciding = {row: bounds[0].verdict for row, bounds in review.deciding.items()}
